@@ -1,0 +1,1 @@
+"""The only holder of the token: policy, upstream client, masking, artifacts and audit."""

@@ -1,0 +1,1 @@
+"""The A/B evaluator and the benchmarks."""

@@ -1,0 +1,1 @@
+"""A stateful stand-in for a Corellium tenant."""

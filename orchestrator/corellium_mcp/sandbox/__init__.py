@@ -1,0 +1,1 @@
+"""Single-use places to run a script, at three levels of isolation."""

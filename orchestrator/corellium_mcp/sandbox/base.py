@@ -1,0 +1,39 @@
+"""The narrow seam between a run and the place where its script executes."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from corellium_mcp.settings.model import Level
+
+if TYPE_CHECKING:
+    from corellium_bridge.channel import Channel
+
+
+class SandboxUnavailable(Exception):
+    """No sandbox could start. An error for the operator: the message names the cause and the fix."""
+
+
+class Guest(Protocol):
+    """One started runner, good for one run."""
+
+    @property
+    def level(self) -> Level: ...
+
+    @property
+    def channel(self) -> "Channel": ...
+
+    async def explain_exit(self) -> str:
+        """Why the runner went away unasked, naming the limit if it passed one. Never raises."""
+
+    async def destroy(self) -> None:
+        """Close the channel and remove every trace. Idempotent, and never raises."""
+
+
+class Sandbox(Protocol):
+    async def start(self) -> Guest:
+        """A guest whose runner has connected and is ready. Cancelling leaves nothing behind.
+
+        Raises SandboxUnavailable. A later call tries again.
+        """
+
+    async def aclose(self) -> None:
+        """Destroy what is left, and release the engine."""

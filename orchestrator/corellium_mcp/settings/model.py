@@ -1,0 +1,37 @@
+"""The settings, once read and checked."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from corellium_bridge.config import BridgeSettings, Tenant
+
+Level = Literal["gvisor", "docker", "process"]
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    levels: tuple[Level, ...] = ("gvisor",)
+    """Tried in order. Only the demo lists more than one."""
+    docker_runtime: str = "runsc"
+    image: str | None = None
+    pool_size: int = 2
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    meili_url: str | None = None
+    meili_key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    tenant: Tenant | None
+    bridge: BridgeSettings
+    state_dir: Path
+    pinned_spec: Path | None = None
+    """Where `spec pull` keeps this tenant's spec. The file may not exist."""
+    sandbox: SandboxSettings = SandboxSettings()
+    search: SearchSettings = SearchSettings()
+    problem: str | None = None
+    """Why no script may run, if a setting is missing or wrong. The server stays up and each run reports it."""

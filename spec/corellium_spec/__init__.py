@@ -1,0 +1,1 @@
+"""The catalog: operations, their effects, search documents, recipes and type generation."""

@@ -1,5 +1,6 @@
 """The settings, once read and checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -35,3 +36,6 @@ class Settings:
     search: SearchSettings = SearchSettings()
     problem: str | None = None
     """Why no script may run, if a setting is missing or wrong. The server stays up and each run reports it."""
+    warnings: tuple[str, ...] = ()
+    exports: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """Variables of `--env-file` that libraries read from the environment, such as DOCKER_HOST."""

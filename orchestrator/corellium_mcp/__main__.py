@@ -1,0 +1,3 @@
+from corellium_mcp.cli import main
+
+main()

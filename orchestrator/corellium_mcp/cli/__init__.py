@@ -1,0 +1,54 @@
+"""The `corellium-mcp` command. Each command's module is imported only when it is called."""
+
+import importlib
+from pathlib import Path
+
+import click
+
+from corellium_mcp.cli.options import env_file_option
+
+COMMANDS = ("serve",)
+
+
+class LazyGroup(click.Group):
+    """Keeps the other commands' imports out of the time that a client waits for `serve`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(
+    "corellium-mcp",
+    cls=LazyGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="New here? `corellium-mcp demo` needs no account. Settings are CORELLIUM_* environment variables.",
+)
+@click.option("--demo", is_flag=True, help="Short for `serve --demo`.")
+@env_file_option
+@click.version_option(package_name="corellium-mcp", message="corellium-mcp %(version)s")
+@click.pass_context
+def group(context: click.Context, demo: bool) -> None:
+    """Let a model drive Corellium from sandboxed code. Without a command, serve MCP on stdio."""
+    if context.invoked_subcommand is None:
+        from corellium_mcp.cli import serve
+
+        context.invoke(serve.command, demo=demo)
+    elif demo:
+        raise click.UsageError(f"Put --demo after the command: {context.invoked_subcommand} --demo.")
+
+
+def main() -> None:
+    try:
+        group(prog_name="corellium-mcp")
+    except OSError as error:
+        # A full disk or a denied folder is the user's to fix, whichever command met it.
+        place = f"{Path(error.filename)}: " if isinstance(error.filename, str) else ""
+        click.echo(f"Error: {place}{error.strerror or error}", err=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,48 @@
+"""Options that several commands share, and the settings that they lead to."""
+
+import os
+from pathlib import Path
+
+import click
+
+from corellium_mcp.settings.load import load_settings
+from corellium_mcp.settings.model import Settings
+
+ENV_FILE = "corellium.env_file"
+
+
+def _remember_env_file(context: click.Context, _parameter: click.Parameter, path: Path | None) -> None:
+    if path is not None:
+        context.meta[ENV_FILE] = path.expanduser().absolute()
+
+
+# Taken before or after the command's name. A missing file is a settings problem, so that `serve` stays up.
+env_file_option = click.option(
+    "--env-file",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    expose_value=False,
+    callback=_remember_env_file,
+    help="Read settings from this file. It may set anything, and wins over the environment.",
+)
+demo_option = click.option("--demo", is_flag=True, help="Use the built-in simulator, never a real tenant.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def env_file() -> Path | None:
+    path: Path | None = click.get_current_context().meta.get(ENV_FILE)
+    return path
+
+
+def current_settings(*, demo: bool = False, quiet: bool = False) -> Settings:
+    settings = load_settings(env_file=env_file(), demo=demo)
+    os.environ.update(settings.exports)
+    for warning in () if quiet else settings.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    return settings
+
+
+def checked(settings: Settings) -> Settings:
+    if settings.problem:
+        raise click.ClickException(settings.problem)
+    return settings

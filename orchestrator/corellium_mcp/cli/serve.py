@@ -1,0 +1,29 @@
+"""`serve`: the MCP server."""
+
+import sys
+
+import click
+
+from corellium_mcp.cli.options import demo_option, env_file_option
+from corellium_mcp.cli.target import open_target
+
+
+@click.command("serve")
+@demo_option
+@env_file_option
+def command(demo: bool) -> None:
+    """Serve MCP on stdio (the default command).
+
+    An MCP client starts this for you: see `corellium-mcp config --help`. With a missing or wrong setting
+    the server stays up, search works, and each run reports the problem.
+    """
+    from corellium_mcp.server import serve
+
+    with open_target(demo=demo) as target:
+        if target.settings.problem:
+            click.echo(f"No script can run until this is fixed:\n{target.settings.problem}", err=True)
+        if sys.stdin.isatty():
+            click.echo(
+                "Waiting for an MCP client on stdin. Ctrl-D ends; --help lists the commands.", err=True
+            )
+        serve(target.settings, download_transport=target.download_transport)

@@ -1,0 +1,193 @@
+"""From text to checked settings. Loading never raises: what is wrong becomes `Settings.problem`."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar, get_args
+
+import platformdirs
+
+from corellium_bridge.config import BridgeSettings, Ceiling, DestructiveMode, Inputs, Limits, Tenant
+from corellium_mcp.settings import paths, values
+from corellium_mcp.settings.model import Level, SandboxSettings, SearchSettings, Settings
+from corellium_mcp.settings.names import LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
+from corellium_mcp.settings.sources import Sources, gather
+
+Value = TypeVar("Value")
+Default = TypeVar("Default")
+
+LEVELS: tuple[Level, ...] = get_args(Level)
+DESTRUCTIVE_MODES: tuple[DestructiveMode, ...] = get_args(DestructiveMode)
+LARGEST_POOL = 64
+
+
+def load_settings(
+    environ: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    env_file: Path | None = None,
+    *,
+    demo: bool = False,
+) -> Settings:
+    """With `demo`, no tenant setting is read, state has a folder of its own, and any sandbox level will do."""
+    cwd = cwd or _working_folder()
+    sources = gather(os.environ if environ is None else environ, cwd, env_file, tenant=not demo)
+    read = Reader(sources)
+    state_dir = read.path("STATE_DIR", paths.parse_folder, platformdirs.user_state_path("corellium-mcp"))
+    if demo:
+        state_dir /= "demo"
+    origin = read.value("API_HOST", values.parse_origin, None)
+    tenant = None if demo else _tenant(read, origin)
+    bridge = _bridge(read, state_dir, cwd)
+    sandbox = _sandbox(read, LEVELS if demo else SandboxSettings.levels)
+    search = SearchSettings(
+        read.value("MEILI_URL", values.parse_service_url, None),
+        read.value("MEILI_KEY", values.parse_token, None),
+    )
+    return Settings(
+        # Without a tenant nothing can be sent, even by a caller that forgets to look at the problem.
+        tenant=None if sources.problems else tenant,
+        bridge=bridge,
+        state_dir=state_dir,
+        pinned_spec=_pinned_spec(state_dir, origin) if origin else None,
+        sandbox=sandbox,
+        search=search,
+        problem="\n".join(sources.problems) or None,
+        warnings=tuple(sources.warnings),
+        exports=sources.exports,
+    )
+
+
+class Reader:
+    """Parses one setting at a time and collects the problems, so that the user sees them all at once."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+
+    def has(self, name: str) -> bool:
+        return name in self.sources.entries
+
+    def value(self, name: str, parse: Callable[[str], Value], default: Default) -> Value | Default:
+        if (entry := self.sources.entries.get(name)) is None:
+            return default
+        try:
+            return parse(values.check_intact(entry.text))
+        except values.BadValue as error:
+            self.sources.problems.append(f"{PREFIX}{name} (in {entry.source}) {error}")
+            return default
+
+    def path(self, name: str, parse: Callable[[str, Path], Value], default: Default) -> Value | Default:
+        return self.value(name, lambda text: parse(text, self.sources.entries[name].base), default)
+
+
+def _tenant(read: Reader, origin: str | None) -> Tenant | None:
+    token = read.value("API_TOKEN", values.parse_token, None)
+    token = read.path("API_TOKEN_FILE", paths.read_token_file, token)
+    insecure_tls = read.value("INSECURE_TLS", values.parse_switch, False)
+    ca_bundle = read.path("CA_BUNDLE", paths.parse_ca_bundle, None)
+    if read.has("API_TOKEN") and read.has("API_TOKEN_FILE"):
+        read.sources.problems.append(f"{PREFIX}API_TOKEN and {PREFIX}API_TOKEN_FILE are both set. Keep one.")
+    _note_missing(read)
+    if origin is None or token is None:
+        return None
+    if token.lower() in origin:
+        read.sources.problems.append(f"{PREFIX}API_HOST holds the token. Give it your tenant's address.")
+    elif origin.startswith("http://"):
+        read.sources.warnings.append(f"{origin} is plain http, so the token travels unencrypted.")
+    elif insecure_tls:
+        read.sources.warnings.append(f"The tenant's certificate is not checked. Prefer {PREFIX}CA_BUNDLE.")
+    return Tenant(origin, token, insecure_tls, ca_bundle)
+
+
+def _note_missing(read: Reader) -> None:
+    missing = [] if read.has("API_HOST") else ["API_HOST"]
+    if not read.has("API_TOKEN") and not read.has("API_TOKEN_FILE"):
+        missing.append("API_TOKEN")
+    if not missing:
+        return
+    wanted = {
+        "API_HOST": f"{PREFIX}API_HOST (the address at which you log in)",
+        "API_TOKEN": f"{PREFIX}API_TOKEN (or {PREFIX}API_TOKEN_FILE, which a .env may not set)",
+    }
+    hints = [
+        f" {PREFIX}{other} is set, but here its name is {PREFIX}{name}."
+        for name in missing
+        for other in OTHER_TOOLS_NAMES[name]
+        if other in read.sources.foreign
+    ]
+    read.sources.problems.append(
+        f"No tenant is configured. Set {' and '.join(wanted[name] for name in missing)}.{''.join(hints)} "
+        "To try without an account, use --demo."
+    )
+
+
+def _bridge(read: Reader, state_dir: Path, cwd: Path) -> BridgeSettings:
+    projects = read.value("PROJECTS", values.parse_list, None)
+    ceiling = Ceiling(
+        destructive=read.value(
+            "DESTRUCTIVE", partial(values.parse_choice, choices=DESTRUCTIVE_MODES), "flag"
+        ),
+        read_only=read.value("READ_ONLY", values.parse_switch, False),
+        device_exec=read.value("DEVICE_EXEC", values.parse_switch, True),
+        projects=None if projects is None else frozenset(projects),
+    )
+    inputs = Inputs(
+        dirs=read.path("INPUT_DIRS", paths.parse_input_dirs, default_input_dirs(cwd)),
+        packages_only=not read.has("INPUT_DIRS"),
+        download_hosts=read.value("DOWNLOAD_HOSTS", values.parse_download_hosts, ()),
+    )
+    return BridgeSettings(
+        artifacts_dir=read.path("ARTIFACTS_DIR", paths.parse_folder, state_dir / "artifacts"),
+        audit_log=read.path("AUDIT_LOG", paths.parse_file, state_dir / "audit.jsonl"),
+        ceiling=ceiling,
+        inputs=inputs,
+        limits=_limits(read),
+    )
+
+
+def default_input_dirs(cwd: Path) -> tuple[Path, ...]:
+    """Clients often start a server in the root or the home folder, and that is no choice of the user's."""
+    folder = cwd.resolve()
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (Path.home raises for a user without one)
+    return () if home.is_relative_to(folder) else (folder,)
+
+
+def _limits(read: Reader) -> Limits:
+    def parser(limit: str) -> Callable[[str], int]:
+        if limit.endswith("_bytes"):
+            return values.parse_bytes
+        if limit.endswith("_seconds"):
+            return values.parse_seconds
+        return partial(values.parse_count, least=0 if limit == "queued_runs" else 1)
+
+    return Limits(
+        **{
+            limit: read.value(name, parser(limit), getattr(Limits, limit))
+            for name, limit in LIMIT_NAMES.items()
+        }
+    )
+
+
+def _sandbox(read: Reader, default_levels: tuple[Level, ...]) -> SandboxSettings:
+    level = read.value("SANDBOX", partial(values.parse_choice, choices=LEVELS), None)
+    pool_size = partial(values.parse_count, least=0, most=LARGEST_POOL)
+    return SandboxSettings(
+        levels=(level,) if level else default_levels,
+        docker_runtime=read.value("DOCKER_RUNTIME", values.parse_docker_name, SandboxSettings.docker_runtime),
+        image=read.value("SANDBOX_IMAGE", values.parse_docker_name, None),
+        pool_size=read.value("POOL_SIZE", pool_size, SandboxSettings.pool_size),
+    )
+
+
+def _pinned_spec(state_dir: Path, origin: str) -> Path:
+    readable = re.sub(r"[^a-z0-9.-]+", "_", origin.partition("://")[2])[:100]
+    return state_dir / "specs" / f"{readable}-{hashlib.sha256(origin.encode()).hexdigest()[:8]}.json"
+
+
+def _working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:  # It was deleted. The root offers no inputs.
+        return Path("/")

@@ -1,0 +1,60 @@
+"""The settings' names, and how a misspelled one is told from another tool's."""
+
+from dataclasses import fields
+from difflib import SequenceMatcher, get_close_matches
+
+from corellium_bridge.config import Limits
+
+PREFIX = "CORELLIUM_"
+TOKEN_NAMES = ("API_TOKEN", "API_TOKEN_FILE")
+TENANT_NAMES = ("API_HOST", *TOKEN_NAMES, "INSECURE_TLS", "CA_BUNDLE")
+# No token file: a cloned repository could name any local file, and a host to send it to.
+DOTENV_NAMES = ("API_HOST", "API_TOKEN", "INSECURE_TLS", "CA_BUNDLE")
+CEILING_NAMES = ("DESTRUCTIVE", "READ_ONLY", "DEVICE_EXEC", "PROJECTS")
+LIMIT_NAMES = {f"MAX_{limit.name.upper()}": limit.name for limit in fields(Limits)}
+NAMES = (
+    *TENANT_NAMES,
+    "SANDBOX",
+    "DOCKER_RUNTIME",
+    "SANDBOX_IMAGE",
+    "POOL_SIZE",
+    *CEILING_NAMES,
+    "STATE_DIR",
+    "ARTIFACTS_DIR",
+    "AUDIT_LOG",
+    "INPUT_DIRS",
+    "DOWNLOAD_HOSTS",
+    "MEILI_URL",
+    "MEILI_KEY",
+    *LIMIT_NAMES,
+)
+# What other Corellium tools call the host and the token. They may share an environment with this one.
+OTHER_TOOLS_NAMES = {
+    "API_HOST": ("API_ENDPOINT", "ENDPOINT", "API_URL", "HOST", "URL", "DOMAIN"),
+    "API_TOKEN": ("API_KEY", "TOKEN"),
+}
+ALIKE = 0.8
+
+
+def looks_like_ours(variable: str) -> bool:
+    """True for the prefix in any case, and for near misses such as `CORRELIUM_`."""
+    head = variable.upper().replace("-", "_").partition("_")[0]
+    return head.startswith(PREFIX[:-1]) or SequenceMatcher(None, head, PREFIX[:-1]).ratio() >= ALIKE
+
+
+def intended_name(variable: str) -> str | None:
+    """The setting that an unknown variable was probably meant to be."""
+    spelled = variable.upper().replace("-", "_")
+    if spelled.startswith(PREFIX[:-1]):
+        name = spelled.removeprefix(PREFIX[:-1]).lstrip("_")
+    else:
+        name = spelled.partition("_")[2]
+    if close := get_close_matches(name, NAMES, n=1, cutoff=ALIKE):
+        return close[0]
+    # Whoever writes MCP_READ_ONLY or MAX_RUNS believes that a guard is on, so these must not pass.
+    for guard in CEILING_NAMES:
+        if guard.replace("_", "") in name.replace("_", ""):
+            return guard
+    if name.startswith("MAX_"):
+        return get_close_matches(name, LIMIT_NAMES, n=1, cutoff=0)[0]
+    return None

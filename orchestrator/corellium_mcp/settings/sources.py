@@ -1,0 +1,140 @@
+"""Where settings come from, and how far each source is trusted."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corellium_mcp.settings.names import (
+    DOTENV_NAMES,
+    NAMES,
+    PREFIX,
+    TENANT_NAMES,
+    TOKEN_NAMES,
+    intended_name,
+    looks_like_ours,
+)
+from corellium_mcp.settings.text import TextError, read_settings_file
+from corellium_mcp.settings.values import INVISIBLE, unquote
+
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+# A word longer than any name may be a pasted token, and is never repeated.
+LONGEST_NAME = 48
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str = field(repr=False)
+    source: str
+    base: Path
+    """Where a relative path starts: the folder of the file that gave it."""
+
+
+@dataclass
+class Sources:
+    """The settings as typed, by name without the prefix."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    foreign: set[str] = field(default_factory=set)
+    """Names with our prefix that are some other tool's."""
+    exports: dict[str, str] = field(default_factory=dict, repr=False)
+    """The other variables of `--env-file`, such as DOCKER_HOST."""
+
+
+def gather(environ: Mapping[str, str], cwd: Path, env_file: Path | None, *, tenant: bool = True) -> Sources:
+    sources = Sources()
+    sources.entries = _known(environ, "the environment", cwd, sources)
+    if env_file is not None:
+        _add_env_file(cwd / env_file, sources)
+    elif tenant and os.path.isfile(cwd / ".env"):  # noqa: PTH113 (Path.is_file raises in a denied folder)
+        _add_dotenv(cwd / ".env", sources)
+    if not tenant:
+        sources.entries = {name: entry for name, entry in sources.entries.items() if name not in TENANT_NAMES}
+    return sources
+
+
+def _add_env_file(path: Path, sources: Sources) -> None:
+    """A file that the user named wins over the environment, and may set anything."""
+    variables = _parse_file(path, sources)
+    entries = _known(variables, str(path), path.parent, sources)
+    if _has_token(entries):
+        sources.entries = {name: entry for name, entry in sources.entries.items() if name not in TOKEN_NAMES}
+    sources.entries |= entries
+    sources.exports = {
+        name: text
+        for name, text in variables.items()
+        if VARIABLE.fullmatch(name) and not looks_like_ours(name)
+    }
+
+
+def _add_dotenv(path: Path, sources: Sources) -> None:
+    """A file that merely lies in the working folder may be a stranger's."""
+    if _has_token(sources.entries):
+        if any(map(looks_like_ours, _parse_file(path, Sources()))):
+            sources.warnings.append(
+                f"{path} is ignored, because the environment has a token. To use it, pass --env-file."
+            )
+        return
+    entries = _known(_parse_file(path, sources), str(path), path.parent, sources)
+    if ignored := [PREFIX + name for name in entries if name not in DOTENV_NAMES]:
+        sources.warnings.append(
+            f"Ignored in {path}: {', '.join(ignored)}. A .env gives only the host, the token and TLS settings. "
+            "Set the rest in the environment, or pass --env-file .env."
+        )
+    sources.entries = {name: entries[name] for name in DOTENV_NAMES if name in entries} | sources.entries
+
+
+def _has_token(entries: Mapping[str, Entry]) -> bool:
+    return any(name in entries for name in TOKEN_NAMES)
+
+
+def _known(variables: Mapping[str, str], source: str, base: Path, sources: Sources) -> dict[str, Entry]:
+    entries = {}
+    for variable, raw in variables.items():
+        if not looks_like_ours(variable) or not (text := unquote(raw)):
+            continue
+        name = variable.removeprefix(PREFIX)
+        if variable.startswith(PREFIX) and name in NAMES:
+            entries[name] = Entry(text, source, base)
+        elif intended := intended_name(variable):
+            sources.problems.append(
+                f"{_shown(variable)} (in {source}) is not a setting. Did you mean {PREFIX}{intended}? "
+                "Rename or remove it."
+            )
+        elif variable.startswith(PREFIX):
+            sources.foreign.add(name)
+            sources.warnings.append(
+                f"{_shown(variable)} (in {source}) is not a setting here, and is ignored."
+            )
+    return entries
+
+
+def _parse_file(path: Path, sources: Sources) -> dict[str, str]:
+    """`dotenv`'s parser without its loader, which would expand ${VARIABLES} from the environment."""
+    from dotenv.parser import parse_stream
+
+    try:
+        text = read_settings_file(path)
+    except TextError as error:
+        sources.problems.append(f"{path} {error}")
+        return {}
+    variables: dict[str, str] = {}
+    for binding in parse_stream(io.StringIO(text)):
+        statement = binding.original.string
+        if binding.key and binding.value is not None and ":" not in binding.key:
+            variables[binding.key.strip(INVISIBLE)] = binding.value
+        elif (binding.error or binding.key) and any(map(looks_like_ours, VARIABLE.findall(statement)[:3])):
+            blank_lines = statement[: len(statement) - len(statement.lstrip())].count("\n")
+            sources.problems.append(
+                f"Line {binding.original.line + blank_lines} of {path} is not NAME=value. "
+                "Look for a missing = or an unclosed quote."
+            )
+    return variables
+
+
+def _shown(variable: str) -> str:
+    return variable if len(variable) <= LONGEST_NAME and variable.isprintable() else f"{variable[:19]!r}..."

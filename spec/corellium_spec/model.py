@@ -9,8 +9,14 @@ from typing import Any, Literal
 Schema = Mapping[str, Any]
 """JSON Schema. A `$ref` of the form `#/components/schemas/Name` points into `Catalog.schemas`."""
 
+REF_PREFIX = "#/components/schemas/"
+
 SOCKET_METHOD = "WS"
 """Stands in for the HTTP method of an operation that the bridge carries over a device's WebSocket."""
+
+
+class SpecError(Exception):
+    """An OpenAPI document, a pin or the overlay cannot be used. The message says why and what to do."""
 
 
 class Effect(StrEnum):
@@ -63,6 +69,10 @@ class Operation:
     def key(self) -> str:
         return f"{self.method} {self.path}"
 
+    @property
+    def member(self) -> str:
+        return f"{self.tag}.{self.name}"
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -76,4 +86,23 @@ class Catalog:
     @cached_property
     def by_member(self) -> Mapping[str, Operation]:
         """Operations by `<tag>.<name>`."""
-        return {f"{operation.tag}.{operation.name}": operation for operation in self.operations}
+        return {operation.member: operation for operation in self.operations}
+
+    def resolve(self, schema: Schema) -> Schema:
+        """Follow `$ref`s to the schema itself. A reference that leads nowhere gives the empty schema."""
+        return resolve(schema, self.schemas)
+
+
+def resolve(schema: Schema, schemas: Mapping[str, Schema]) -> Schema:
+    seen = set()
+    while (name := referenced_name(schema)) is not None:
+        if name in seen:
+            return {}
+        seen.add(name)
+        schema = schemas.get(name, {})
+    return schema
+
+
+def referenced_name(schema: Schema) -> str | None:
+    reference: str | None = schema.get("$ref")
+    return None if reference is None else reference.removeprefix(REF_PREFIX)

@@ -1,0 +1,107 @@
+"""The overlay: our name, effect and summary for each operation, read from overlay/*.toml."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from corellium_spec import templates
+from corellium_spec.facts import Route
+from corellium_spec.model import Body, Effect, Operation, Parameter, Schema, SpecError, resolve
+
+OVERLAY_FOLDER = Path(__file__).with_name("overlay")
+_MEMBER = re.compile(r"[a-z][A-Za-z0-9]*\.[a-z][A-Za-z0-9]*")
+_JSON = ("application/json",)
+
+
+@dataclass(frozen=True)
+class Review:
+    """One table of the overlay. The fields after `summary` are its optional keys."""
+
+    method: str
+    path: str
+    member: str
+    effect: Effect
+    summary: str
+    declared: bool = False
+    """The route exists though no spec may list it."""
+    query: Mapping[str, Schema] = field(default_factory=dict)
+    """Optional query parameters to add or retype."""
+    body: Schema | None = None
+    """Replaces the body's schema."""
+    body_fields: Mapping[str, Schema] = field(default_factory=dict)
+    """Fields to add to the body, or to retype."""
+    body_media_types: tuple[str, ...] = ()
+    response: Schema | None = None
+
+    def apply(self, route: Route, schemas: Mapping[str, Schema]) -> Operation:
+        """The operation that a route of the same shape becomes."""
+        tag, name = self.member.split(".")
+        corrected = self.response is not None
+        return Operation(
+            method=self.method,
+            path=self.path,
+            tag=tag,
+            name=name,
+            effect=self.effect,
+            summary=self.summary,
+            operation_id=route.operation_id,
+            parameters=self._parameters(route),
+            body=self._body(route.body, schemas),
+            response=self.response if corrected else route.response,
+            response_media_types=route.response_media_types or (_JSON if corrected else ()),
+        )
+
+    def _parameters(self, route: Route) -> tuple[Parameter, ...]:
+        types = {each.name: each.schema for each in route.parameters if each.location == "path"}
+        in_path: dict[str, Parameter] = {}
+        names = zip(templates.parameter_names(self.path), templates.parameter_names(route.path), strict=True)
+        for ours, theirs in names:
+            in_path.setdefault(ours, Parameter(ours, "path", True, types.get(theirs, {"type": "string"})))
+        kept = [each for each in route.parameters if each.location != "path" and each.name not in self.query]
+        added = [Parameter(name, "query", False, schema) for name, schema in self.query.items()]
+        return (*in_path.values(), *kept, *added)
+
+    def _body(self, body: Body | None, schemas: Mapping[str, Schema]) -> Body | None:
+        if self.body is not None:
+            required = bool(self.body.get("required")) or self.body.get("type") != "object"
+            body = Body(body.media_types if body else _JSON, required, self.body)
+        if self.body_fields:
+            body = body or Body(_JSON, False, {})
+            known = resolve(body.schema, schemas)
+            fields = {**known.get("properties", {}), **self.body_fields}
+            body = replace(body, schema={**known, "type": "object", "properties": fields})
+        if body and self.body_media_types:
+            body = replace(body, media_types=self.body_media_types)
+        return body
+
+
+def load_reviews(folder: Path = OVERLAY_FOLDER) -> dict[str, Review]:
+    """Reviews by the shape of their route."""
+    reviews: dict[str, Review] = {}
+    members = set()
+    for file in sorted(folder.glob("*.toml")):
+        try:
+            for key, table in tomllib.loads(file.read_text(encoding="utf-8")).items():
+                review = _review(key, table)
+                shape = templates.shape(review.method, review.path)
+                if shape in reviews or review.member in members:
+                    raise ValueError(f"{key} repeats a route or the member {review.member}")
+                reviews[shape] = review
+                members.add(review.member)
+        except ValueError as error:
+            raise SpecError(f"The overlay file {file.name} is wrong: {error}") from error
+    return reviews
+
+
+def _review(key: str, table: dict[str, Any]) -> Review:
+    try:
+        method, path = key.split(" ")
+        review = Review(method, path, **table)
+        if not _MEMBER.fullmatch(review.member):
+            raise ValueError("its member must look like instances.list")
+        return replace(review, effect=Effect(review.effect), body_media_types=tuple(review.body_media_types))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{key}: {error}") from error

@@ -21,6 +21,12 @@ class Guest(Protocol):
     @property
     def channel(self) -> "Channel": ...
 
+    def watch_limits(self) -> None:
+        """Begin to meter the runner, and end it if it passes a limit. Idempotent.
+
+        The pool calls this as it hands a guest out, so that waiting guests cost nothing.
+        """
+
     async def explain_exit(self) -> str:
         """Why the runner went away unasked, naming the limit if it passed one. Never raises."""
 

@@ -1,0 +1,105 @@
+"""The `gvisor` and `docker` levels: one container a run, with every Docker call off the event loop."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, TypeVar
+
+from corellium_bridge.channel import Channel
+from corellium_bridge.config import Limits
+from corellium_mcp.sandbox import advice
+from corellium_mcp.sandbox.base import Guest, SandboxUnavailable
+from corellium_mcp.sandbox.guest import RunnerGuest, open_channel
+from corellium_mcp.sandbox.limits import Exit, Usage
+from corellium_mcp.settings.model import Level, SandboxSettings
+
+if TYPE_CHECKING:
+    from corellium_mcp.sandbox.engine import Engine
+
+T = TypeVar("T")
+
+_THREADS = 16
+
+
+class ContainerSandbox:
+    def __init__(
+        self, level: Level, settings: SandboxSettings, limits: Limits, *, housekeeping: bool = True
+    ) -> None:
+        self.level = level
+        self.limits = limits
+        self.runtime = settings.docker_runtime if level == "gvisor" else None
+        self.living: set[RunnerGuest] = set()
+        self._image = settings.image
+        self._housekeeping = housekeeping
+        self._engine: Engine | None = None
+        self._checked = False
+        self._checking = asyncio.Lock()
+        # Its own threads, so that a stalled engine cannot hold up the bridge's file work.
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
+
+    async def start(self) -> Guest:
+        was_checked = self._checked
+        try:
+            return await self._start()
+        except SandboxUnavailable as problem:
+            self._checked = False
+            if was_checked:  # Docker restarted or the image was pruned: look again, once
+                return await self.start()
+            raise SandboxUnavailable(f"{problem}\n{advice.weaker_levels(self.level)}") from problem
+
+    async def _start(self) -> Guest:
+        async with self._checking:
+            if self._engine is None or not self._checked:
+                self._engine = await self.in_thread(self._prepare)
+                self._checked = True
+        guest = _ContainerGuest(self, self._engine, await open_channel(self.limits))
+        await guest.boot()
+        return guest
+
+    def _prepare(self) -> "Engine":
+        from corellium_mcp.sandbox.engine import Engine  # the Docker SDK is slow to import
+
+        engine = self._engine or Engine(self.runtime, self._image, self.limits)
+        self._engine = engine
+        engine.prepare(housekeeping=self._housekeeping)
+        return engine
+
+    async def in_thread(self, call: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call, *arguments)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(guest.destroy() for guest in list(self.living)))
+        await asyncio.to_thread(self._threads.shutdown)
+        if engine := self._engine:
+            self._engine = None
+            await asyncio.to_thread(engine.close)
+
+
+class _ContainerGuest(RunnerGuest):
+    meter_seconds = 1.0  # only CPU time is read: the kernel caps the rest
+
+    def __init__(self, sandbox: ContainerSandbox, engine: "Engine", channel: Channel) -> None:
+        super().__init__(sandbox.level, channel, sandbox.limits, sandbox.living)
+        self._in_thread = sandbox.in_thread
+        self._runtime = sandbox.runtime
+        self._engine = engine
+        self._name = f"corellium-mcp-{secrets.token_hex(8)}"
+
+    async def _launch(self) -> None:
+        await self._in_thread(self._engine.launch, self._name, self.channel.socket_path)
+
+    async def _exit(self) -> Exit | None:
+        return await self._in_thread(self._engine.exit_of, self._name)
+
+    async def _usage(self) -> Usage | None:
+        return await self._in_thread(self._engine.usage_of, self._name)
+
+    async def _kill(self) -> None:
+        await self._in_thread(self._engine.kill, self._name)
+
+    async def _remove(self) -> None:
+        await self._in_thread(self._engine.remove, self._name)
+
+    def _explain_failed_start(self, ended: Exit) -> str:
+        return advice.runner_did_not_connect(ended, self._runtime)

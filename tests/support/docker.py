@@ -1,0 +1,164 @@
+"""A Docker engine with gVisor for the tests: the machine's own, or a private one that leaves its network alone."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from docker import APIClient
+
+from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
+from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, docker_address
+from tests.support.needs import need
+
+SHARED_FOLDER = "TEST_DOCKER_FOLDER"
+NO_SOCKET_RUNTIME = "runsc-nouds"
+"""A private engine also has gVisor without --host-uds, to test the error for it."""
+
+
+class PrivateEngine:
+    """A dockerd with its own folders and socket. Any process can stop it, through its pid file."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.address = f"unix://{folder}/docker.sock"
+
+    @staticmethod
+    def obstacle() -> str | None:
+        if sys.platform != "linux":
+            return "gVisor needs Linux"
+        if missing := [program for program in ("dockerd", "runsc") if not shutil.which(program)]:
+            return f"{' and '.join(missing)} not found"
+        return None if os.geteuid() == 0 else "only root can start a private engine"
+
+    def start(self) -> None:
+        config = self.folder / "daemon.json"
+        config.write_text(json.dumps(self._config()))
+        log = self.folder / "log"
+        # Spawned, not Popen: under xdist it outlives the worker that starts it.
+        pid = os.posix_spawnp(
+            "dockerd",
+            ["dockerd", "--config-file", str(config)],
+            os.environ,
+            file_actions=[
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
+                (os.POSIX_SPAWN_DUP2, 1, 2),
+            ],
+            setsid=True,
+        )
+        deadline = time.monotonic() + 60
+        while not runtimes_of(self.address):
+            if not _is_running(pid) or time.monotonic() > deadline:
+                raise RuntimeError(f"a private dockerd did not start: {log.read_text()[-500:]}")
+            time.sleep(0.1)
+
+    def stop(self) -> None:
+        with suppress(FileNotFoundError, psutil.NoSuchProcess):
+            daemon = psutil.Process(int((self.folder / "pid").read_text()))
+            if str(self.folder / "daemon.json") not in daemon.cmdline():
+                return
+            daemon.send_signal(signal.SIGTERM)
+            deadline = time.monotonic() + 30
+            while _is_running(daemon.pid) and time.monotonic() < deadline:
+                time.sleep(0.1)
+            if _is_running(daemon.pid):
+                daemon.kill()
+
+    def remove(self) -> None:
+        self.stop()
+        if sys.platform == "linux":
+            for mount in reversed(psutil.disk_partitions(all=True)):
+                if Path(mount.mountpoint).is_relative_to(self.folder):
+                    subprocess.run(["umount", mount.mountpoint], check=False)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _config(self) -> dict:
+        runsc = shutil.which("runsc")
+        return {
+            "data-root": str(self.folder / "data"),
+            "exec-root": str(self.folder / "exec"),
+            "pidfile": str(self.folder / "pid"),
+            "hosts": [self.address],
+            # If the machine's containerd is in use, these keep this engine's containers apart.
+            "containerd-namespace": self.folder.name,
+            "containerd-plugins-namespace": f"{self.folder.name}-plugins",
+            "bridge": "none",
+            "iptables": False,
+            "ip-forward": False,
+            "ip-masq": False,
+            "runtimes": {
+                "runsc": {"path": runsc, "runtimeArgs": RUNSC_ARGUMENTS},
+                NO_SOCKET_RUNTIME: {"path": runsc, "runtimeArgs": ["--network=none"]},
+            },
+        }
+
+
+def new_engine_folder() -> Path:
+    # Not under TMPDIR: containerd's sockets live here, and their paths must be short.
+    return Path(tempfile.mkdtemp(prefix="cmcp-dk-", suffix="0", dir="/tmp"))
+
+
+def runtimes_of(address: str) -> list[str]:
+    """Empty if no local engine answers there."""
+    if not address.startswith("unix://"):
+        return []
+    try:
+        with APIClient(address, version="auto", timeout=30) as client:
+            return list(client.info()["Runtimes"])
+    except DOCKER_ERRORS:
+        return []
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def pytest_configure(config):
+    """The first process owns the folder, so all xdist workers share one engine and it is stopped once."""
+    if not hasattr(config, "workerinput"):
+        folder = new_engine_folder()
+        os.environ[SHARED_FOLDER] = str(folder)
+        config.add_cleanup(PrivateEngine(folder).remove)
+
+
+def _shared_engine() -> str:
+    obstacle = PrivateEngine.obstacle()
+    need(obstacle is None, f"no Docker engine with runsc at {docker_address()}, and {obstacle}")
+    engine = PrivateEngine(Path(os.environ[SHARED_FOLDER]))
+    with (engine.folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            if not runtimes_of(engine.address):
+                engine.start()
+        except RuntimeError as error:
+            need(False, str(error))
+    return engine.address
+
+
+@pytest.fixture(scope="session")
+def docker_host():
+    """The address of an engine with runsc. DOCKER_HOST names it from here on."""
+    address = docker_address() if "runsc" in runtimes_of(docker_address()) else _shared_engine()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCKER_HOST", address)
+        patch.setenv("TESTCONTAINERS_RYUK_DISABLED", "true")  # its image would need a registry
+        yield address
+
+
+@pytest.fixture(scope="session")
+def docker_client(docker_host):
+    with APIClient(docker_host, version="auto") as client:
+        yield client

@@ -1,0 +1,88 @@
+"""Connections to the outside: kept alive, through the proxy that the environment names, with our own errors."""
+
+import asyncio
+import contextlib
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Iterator
+
+import httpx
+
+from corellium_bridge.errors import CallError, NeverSent
+
+CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 30
+
+
+def proxy_for(url: httpx.URL) -> str | None:
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def connection(url: httpx.URL, context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
+    try:
+        return httpx.AsyncHTTPTransport(verify=context, proxy=proxy_for(url), limits=limits)
+    except (ValueError, ImportError, httpx.InvalidURL):
+        message = "The proxy in HTTPS_PROXY or ALL_PROXY cannot be used. Give it as http://host:port."
+        raise NeverSent(message, kind="unreachable") from None
+
+
+class Lanes:
+    """Lends one connection to each request, the most recently used first.
+
+    httpx's own pool compares every waiting request with every connection, which under `Promise.all` costs more than
+    the requests do.
+    """
+
+    def __init__(self, url: httpx.URL, context: ssl.SSLContext) -> None:
+        self._url = url
+        self._context = context
+        self._idle: list[tuple[float, httpx.AsyncBaseTransport]] = []
+
+    @contextlib.asynccontextmanager
+    async def lend(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        now = asyncio.get_running_loop().time
+        while self._idle and now() - self._idle[0][0] > KEEP_ALIVE_SECONDS:
+            await self._idle.pop(0)[1].aclose()
+        lane = self._idle.pop()[1] if self._idle else connection(self._url, self._context)
+        try:
+            yield lane
+        finally:
+            self._idle.append((now(), lane))
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop()[1].aclose()
+
+
+def timeouts(stall_seconds: float) -> dict[str, float]:
+    return {"connect": CONNECT_SECONDS, "read": stall_seconds, "write": stall_seconds, "pool": stall_seconds}
+
+
+class BrokenConnection(CallError):
+    """The connection ended before the reply did."""
+
+
+@contextlib.contextmanager
+def translated_errors(host: str, stall_seconds: float, check: str) -> Iterator[None]:
+    """Turn httpx's failures into ours. `check` says what to look at when no connection can be made."""
+    try:
+        yield
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        cause = str(error) or f"no answer in {CONNECT_SECONDS} s"
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            check = (
+                "Its TLS certificate is not trusted. Name your CA's file in CORELLIUM_CA_BUNDLE "
+                "(or, to go without verification, set CORELLIUM_INSECURE_TLS=1)."
+            )
+        raise NeverSent(f"Cannot reach {host}: {cause}. {check}", kind="unreachable") from None
+    except httpx.TimeoutException:
+        message = f"{host} stalled: nothing moved for {stall_seconds:g} s (CORELLIUM_MAX_STALL_SECONDS)."
+        raise CallError(message, kind="unreachable") from None
+    except (httpx.RequestError, ssl.SSLError) as error:
+        message = f"The connection to {host} broke before the reply was complete ({error or type(error).__name__})."
+        raise BrokenConnection(message, kind="unreachable") from None

@@ -1,0 +1,236 @@
+"""The client for the tenant. The token is added here and nowhere else."""
+
+import asyncio
+import contextlib
+import email.utils
+import os
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote, urlencode
+
+import httpx
+import orjson
+
+from corellium_bridge import jsonio
+from corellium_bridge.config import KIB, MIB, Limits, Tenant
+from corellium_bridge.errors import CallError, NeverSent, over_limit
+from corellium_bridge.masking import Masker
+from corellium_bridge.transport import BrokenConnection, Lanes, timeouts, translated_errors
+
+T = TypeVar("T")
+
+READ_BACKOFF_SECONDS = (0.1, 0.4)
+MAX_THROTTLED_TRIES = 6
+LONGEST_RETRY_AFTER = 120
+# An install answers only when it has finished.
+WRITE_PATIENCE = 5
+ERROR_BODY_BYTES = 64 * KIB
+UNREACHABLE_ADVICE = "Check CORELLIUM_API_HOST, and the network, VPN or proxy between."
+TOKEN_ADVICE = (
+    "If every call fails so, the token is wrong or was replaced: set a current one in CORELLIUM_API_TOKEN or "
+    "CORELLIUM_API_TOKEN_FILE. Otherwise its user lacks this permission or licence."
+)
+
+
+@dataclass
+class Outgoing:
+    method: str
+    path: str
+    query: Sequence[tuple[str, str]] = ()
+    headers: Sequence[tuple[str, str]] = ()
+    body: Any = None
+    file: BinaryIO | None = None
+    form_filename: str | None = None
+    is_read: bool = True
+    """Only a read may be sent again after a 5xx or a broken connection."""
+    authorized: bool = True
+    on_sent: Callable[[bool], None] | None = None
+    """Told True when the whole request has left, and False when the tenant has turned it away unprocessed."""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    status: int
+    media_type: str
+    chunks: AsyncIterator[bytes]
+
+
+class _TenantError(CallError):
+    retry_after: float | None = None
+
+
+class Upstream:
+    def __init__(self, tenant: Tenant, limits: Limits, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        self.tenant = tenant
+        self._limits = limits
+        self._origin = httpx.URL(tenant.origin)
+        self._transport = transport
+        self._lanes = Lanes(self._origin, tenant.ssl_context())
+
+    async def send(self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]]) -> T:
+        """Send a request and hand a 2xx reply to `consume`, which a read may call again. Raises CallError."""
+        backoff = iter(READ_BACKOFF_SECONDS if outgoing.is_read else ())
+        throttled = 0
+        while True:
+            try:
+                return await self._attempt(outgoing, consume)
+            except BrokenConnection:
+                if (pause := next(backoff, None)) is None:
+                    raise
+            except _TenantError as error:
+                # A 429 says that the request was not processed, so sending it again repeats nothing.
+                if error.status == 429 and (throttled := throttled + 1) < MAX_THROTTLED_TRIES:
+                    pause = float(throttled)
+                elif error.status < 500 or error.status == 501 or (pause := next(backoff, None)) is None:
+                    raise
+                pause = pause if error.retry_after is None else error.retry_after
+                if pause > LONGEST_RETRY_AFTER:
+                    raise
+            if outgoing.on_sent:
+                outgoing.on_sent(False)
+            await asyncio.sleep(pause)
+
+    async def fetch_json(self, method: str, path: str, query: Mapping[str, str] | None = None) -> Any:
+        """A read for the host's own use. The answer is not masked."""
+        return await self.send(Outgoing(method, path, tuple((query or {}).items())), self.read_json)
+
+    async def read_json(self, incoming: Incoming) -> Any:
+        data, whole = await read_up_to(incoming.chunks, self._limits.json_bytes)
+        if not whole:
+            raise over_limit("The tenant's reply", "json_bytes", self._limits.json_bytes, "Ask for less.")
+        try:
+            return jsonio.loads(data) if data else None
+        except ValueError:
+            raise not_json(incoming) from None
+
+    async def aclose(self) -> None:
+        await self._lanes.aclose()
+
+    async def _attempt(self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]]) -> T:
+        stall = self._limits.stall_seconds * (1 if outgoing.is_read else WRITE_PATIENCE)
+        request = self._build(outgoing, stall)
+        lending = contextlib.nullcontext(self._transport) if self._transport else self._lanes.lend()
+        with translated_errors(self.tenant.origin, stall, UNREACHABLE_ADVICE):
+            async with lending as transport:
+                response = await transport.handle_async_request(request)
+                try:
+                    if not response.is_success:
+                        raise await self._failure(response)
+                    return await consume(Incoming(response.status_code, media_type(response), response.aiter_bytes()))
+                finally:
+                    await response.aclose()
+
+    def _build(self, outgoing: Outgoing, stall: float) -> httpx.Request:
+        target = f"/api{outgoing.path}"
+        if outgoing.query:
+            target += "?" + urlencode(outgoing.query, quote_via=quote)
+        url = self._origin.copy_with(raw_path=target.encode())
+        if url.raw_path != target.encode():
+            raise NeverSent("The path would change on its way to the tenant. Give it in full.", kind="refused")
+        headers = {"accept": "*/*", "user-agent": "corellium-mcp", **dict(outgoing.headers)}
+        if outgoing.authorized:
+            headers["authorization"] = f"Bearer {self.tenant.token}"
+        extensions: dict[str, Any] = {"timeout": timeouts(stall)}
+        if outgoing.on_sent:
+            extensions["trace"] = _tracer(outgoing.on_sent)
+        content = _content(outgoing, headers)
+        return httpx.Request(outgoing.method, url, headers=headers, extensions=extensions, **content)
+
+    async def _failure(self, response: httpx.Response) -> _TenantError:
+        data, _ = await read_up_to(response.aiter_bytes(), ERROR_BODY_BYTES)
+        masker = Masker(self.tenant.token)
+        try:
+            body = masker.value(masker.fields(jsonio.loads(data)))
+        except (ValueError, TypeError):
+            body = _gist(masker.reply_text(data.decode("utf-8", "replace"))) or None
+        said = (body.get("error") or body.get("message") or body) if isinstance(body, dict) else body
+        message = f"The tenant answered {response.status_code} {response.reason_phrase}".strip()
+        message += f": {str(said)[:400].rstrip('.')}." if said else "."
+        error = _TenantError(
+            masker.text(f"{message} {_advice(response)}".strip()), kind="tenant", status=response.status_code, body=body
+        )
+        error.retry_after = _retry_after(response)
+        return error
+
+
+def media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+
+def not_json(incoming: Incoming) -> CallError:
+    return CallError(
+        f"The tenant answered {incoming.status} with {incoming.media_type or 'something'} that is not the API's JSON. "
+        "A login page or a proxy may be in the way: check CORELLIUM_API_HOST.",
+        kind="tenant",
+        status=incoming.status,
+    )
+
+
+async def read_up_to(chunks: AsyncIterator[bytes], limit: int) -> tuple[bytes, bool]:
+    """What has come, and whether that is all. If not, `chunks` goes on where this stopped."""
+    parts, size = [], 0
+    async for chunk in chunks:
+        parts.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return b"".join(parts), False
+    return b"".join(parts), True
+
+
+def _content(outgoing: Outgoing, headers: dict[str, str]) -> dict[str, Any]:
+    if outgoing.file is None:
+        if outgoing.body is None:
+            return {}
+        headers["content-type"] = "application/json"
+        return {"content": orjson.dumps(outgoing.body)}
+    size = outgoing.file.seek(0, os.SEEK_END)
+    outgoing.file.seek(0)
+    if outgoing.form_filename is not None:
+        part = (outgoing.form_filename, outgoing.file, "application/octet-stream")
+        return {"data": outgoing.body, "files": {"file": part}}
+    headers.update({"content-type": "application/octet-stream", "content-length": str(size)})
+    return {"content": file_chunks(outgoing.file)}
+
+
+async def file_chunks(file: BinaryIO) -> AsyncIterator[bytes]:
+    while chunk := file.read(MIB):
+        yield chunk
+        await asyncio.sleep(0)
+
+
+def _tracer(on_sent: Callable[[bool], None]) -> Callable[[str, dict[str, Any]], Awaitable[None]]:
+    async def trace(event: str, details: dict[str, Any]) -> None:
+        # A proxy's CONNECT is traced too, before our request has left.
+        if event.endswith("receive_response_headers.started") and details["request"].method != b"CONNECT":
+            on_sent(True)
+
+    return trace
+
+
+def _gist(page: str) -> str:
+    """The words of an error page."""
+    return " ".join(re.sub(r"(?s)<(style|script).*?</\1>|<[^<>]*>", " ", page[: 8 * KIB]).split())[:400]
+
+
+def _advice(response: httpx.Response) -> str:
+    if response.status_code in (401, 403):
+        return TOKEN_ADVICE
+    if 300 <= response.status_code < 400:
+        elsewhere = re.match(r"\w+://[^/?#]*", response.headers.get("location", ""))
+        place = f" to {elsewhere[0]}" if elsewhere else ""
+        return f"The redirect{place} was not followed. If the tenant has moved, change CORELLIUM_API_HOST."
+    if (pause := _retry_after(response)) is not None:
+        return f"It asks for a pause of {pause:.0f} s."
+    return ""
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, TypeError):
+        return None

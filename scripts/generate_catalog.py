@@ -43,7 +43,6 @@ PRIMITIVES: dict[object, Json] = {
     bytearray: BINARY,
     object: {"type": "object"},
     Any: {},
-    inspect.Parameter.empty: {},
 }
 ARGUMENT = re.compile(r"_(path|query|header|form)_params(?:\['(.+)'\] = |\.append\(\('(.+)', )(\w+)")
 FILE_ARGUMENT = re.compile(r"_files\['(.+)'\] = (\w+)")
@@ -164,7 +163,7 @@ def describe(method: Any, source: str, schemas: Schemas) -> Json:
     for location, key, appended, variable in ARGUMENT.findall(source):
         if location == "form":
             form[appended] = typed(variable)
-        elif variable in arguments and not variable.startswith("_"):
+        elif variable != "self" and not variable.startswith("_") and variable in arguments:
             parameters.append({"name": key or appended, "in": location, **typed(variable)})
     form |= {name: typed(variable) for name, variable in FILE_ARGUMENT.findall(source)}
     raw = next((name for name in re.findall(r"_body_params = (\w+)", source) if name in arguments), None)

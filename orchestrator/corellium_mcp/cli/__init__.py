@@ -7,7 +7,7 @@ import click
 
 from corellium_mcp.cli.options import env_file_option
 
-COMMANDS = ("serve",)
+COMMANDS = ("serve", "config")
 
 
 class LazyGroup(click.Group):

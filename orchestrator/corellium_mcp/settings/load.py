@@ -30,22 +30,29 @@ def load_settings(
     env_file: Path | None = None,
     *,
     demo: bool = False,
+    need_tenant: bool = True,
 ) -> Settings:
-    """With `demo`, no tenant setting is read, state has a folder of its own, and any sandbox level will do."""
-    cwd = cwd or _working_folder()
+    """With `demo`, no tenant setting is read, state has its own folder, and any sandbox level will do.
+
+    Without `need_tenant`, the token is neither read nor missed.
+    """
+    cwd = cwd or working_folder()
     sources = gather(os.environ if environ is None else environ, cwd, env_file, tenant=not demo)
     read = Reader(sources)
     state_dir = read.path("STATE_DIR", paths.parse_folder, platformdirs.user_state_path("corellium-mcp"))
     if demo:
         state_dir /= "demo"
     origin = read.value("API_HOST", values.parse_origin, None)
-    tenant = None if demo else _tenant(read, origin)
+    tenant = _tenant(read, origin) if need_tenant and not demo else None
     bridge = _bridge(read, state_dir, cwd)
     sandbox = _sandbox(read, LEVELS if demo else SandboxSettings.levels)
     search = SearchSettings(
         read.value("MEILI_URL", values.parse_service_url, None),
         read.value("MEILI_KEY", values.parse_token, None),
     )
+    problem, warnings = "\n".join(sources.problems), "\n".join(sources.warnings)
+    if token := read.token:
+        problem, warnings = problem.replace(token, "[token]"), warnings.replace(token, "[token]")
     return Settings(
         # Without a tenant nothing can be sent, even by a caller that forgets to look at the problem.
         tenant=None if sources.problems else tenant,
@@ -54,8 +61,8 @@ def load_settings(
         pinned_spec=_pinned_spec(state_dir, origin) if origin else None,
         sandbox=sandbox,
         search=search,
-        problem="\n".join(sources.problems) or None,
-        warnings=tuple(sources.warnings),
+        problem=problem or None,
+        warnings=tuple(warnings.splitlines()),
         exports=sources.exports,
     )
 
@@ -65,6 +72,8 @@ class Reader:
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
+        self.token: str | None = None
+        """Kept out of messages, in case it was also pasted where a path belongs."""
 
     def has(self, name: str) -> bool:
         return name in self.sources.entries
@@ -85,6 +94,8 @@ class Reader:
 def _tenant(read: Reader, origin: str | None) -> Tenant | None:
     token = read.value("API_TOKEN", values.parse_token, None)
     token = read.path("API_TOKEN_FILE", paths.read_token_file, token)
+    if token and len(token) > values.LONGEST_ECHO:
+        read.token = token
     insecure_tls = read.value("INSECURE_TLS", values.parse_switch, False)
     ca_bundle = read.path("CA_BUNDLE", paths.parse_ca_bundle, None)
     if read.has("API_TOKEN") and read.has("API_TOKEN_FILE"):
@@ -92,9 +103,7 @@ def _tenant(read: Reader, origin: str | None) -> Tenant | None:
     _note_missing(read)
     if origin is None or token is None:
         return None
-    if token.lower() in origin:
-        read.sources.problems.append(f"{PREFIX}API_HOST holds the token. Give it your tenant's address.")
-    elif origin.startswith("http://"):
+    if origin.startswith("http://"):
         read.sources.warnings.append(f"{origin} is plain http, so the token travels unencrypted.")
     elif insecure_tls:
         read.sources.warnings.append(f"The tenant's certificate is not checked. Prefer {PREFIX}CA_BUNDLE.")
@@ -138,6 +147,12 @@ def _bridge(read: Reader, state_dir: Path, cwd: Path) -> BridgeSettings:
         packages_only=not read.has("INPUT_DIRS"),
         download_hosts=read.value("DOWNLOAD_HOSTS", values.parse_download_hosts, ()),
     )
+    # An unmounted drive takes nothing but its own files away, so it need not stop every run.
+    read.sources.warnings += [
+        f"{PREFIX}INPUT_DIRS names {folder}, which does not exist."
+        for folder in inputs.dirs
+        if not paths.is_folder(folder)
+    ]
     return BridgeSettings(
         artifacts_dir=read.path("ARTIFACTS_DIR", paths.parse_folder, state_dir / "artifacts"),
         audit_log=read.path("AUDIT_LOG", paths.parse_file, state_dir / "audit.jsonl"),
@@ -186,7 +201,7 @@ def _pinned_spec(state_dir: Path, origin: str) -> Path:
     return state_dir / "specs" / f"{readable}-{hashlib.sha256(origin.encode()).hexdigest()[:8]}.json"
 
 
-def _working_folder() -> Path:
+def working_folder() -> Path:
     try:
         return Path.cwd()
     except OSError:  # It was deleted. The root offers no inputs.

@@ -35,7 +35,7 @@ class Settings:
     sandbox: SandboxSettings = SandboxSettings()
     search: SearchSettings = SearchSettings()
     problem: str | None = None
-    """Why no script may run, if a setting is missing or wrong. The server stays up and each run reports it."""
+    """Why no script may run, one line a wrong or missing setting. The server stays up and runs report it."""
     warnings: tuple[str, ...] = ()
     exports: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     """Variables of `--env-file` that libraries read from the environment, such as DOCKER_HOST."""

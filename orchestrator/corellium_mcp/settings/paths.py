@@ -1,13 +1,19 @@
 """Settings that name files and folders. A relative path starts at `base`."""
 
-import json
 import os
 import re
 import ssl
 from pathlib import Path
 
 from corellium_mcp.settings.text import TextError, read_settings_file
-from corellium_mcp.settings.values import INVISIBLE, BadValue, check_intact, parse_token, unquote
+from corellium_mcp.settings.values import (
+    INVISIBLE,
+    BadValue,
+    check_intact,
+    parse_json_list,
+    parse_token,
+    unquote,
+)
 
 
 def parse_path(text: str, base: Path) -> Path:
@@ -36,11 +42,7 @@ def parse_file(text: str, base: Path) -> Path:
 def parse_input_dirs(text: str, base: Path) -> tuple[Path, ...]:
     if text.lower() == "none":
         return ()
-    folders = tuple(parse_path(item, base) for item in _split_folders(text, base))
-    for folder in folders:
-        if not is_folder(folder):
-            raise BadValue(f"names {folder}, which is not a folder. Create it, or take it off the list.")
-    return tuple(folder.resolve() for folder in folders)
+    return tuple(parse_folder(item, base).resolve() for item in _split_folders(text, base))
 
 
 def parse_ca_bundle(text: str, base: Path) -> Path:
@@ -83,12 +85,6 @@ def is_folder(path: Path) -> bool:
 def _split_folders(text: str, base: Path) -> list[str]:
     if is_folder(parse_path(text, base)):
         return [text]
-    if not text.startswith("["):
-        return list(filter(None, map(unquote, re.split(r"[:,;\n]", text))))
-    try:
-        items = json.loads(text)
-    except ValueError:
-        items = None
-    if not isinstance(items, list) or not all(isinstance(item, str) and item for item in items):
-        raise BadValue('starts like a JSON list but is not a list of paths. Write ["/one", "/two"].')
-    return items
+    if text.startswith("["):
+        return parse_json_list(text)
+    return list(filter(None, map(unquote, re.split(r"[:,;\n]", text))))

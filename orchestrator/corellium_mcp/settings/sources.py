@@ -82,7 +82,7 @@ def _add_dotenv(path: Path, sources: Sources) -> None:
     entries = _known(_parse_file(path, sources), str(path), path.parent, sources)
     if ignored := [PREFIX + name for name in entries if name not in DOTENV_NAMES]:
         sources.warnings.append(
-            f"Ignored in {path}: {', '.join(ignored)}. A .env gives only the host, the token and TLS settings. "
+            f"Ignored in {path}: {', '.join(ignored)}. A .env gives only the host, token and TLS. "
             "Set the rest in the environment, or pass --env-file .env."
         )
     sources.entries = {name: entries[name] for name in DOTENV_NAMES if name in entries} | sources.entries
@@ -125,15 +125,20 @@ def _parse_file(path: Path, sources: Sources) -> dict[str, str]:
     variables: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(text)):
         statement = binding.original.string
-        if binding.key and binding.value is not None and ":" not in binding.key:
+        if binding.key and binding.value is not None and not _hides_a_setting(binding.key, binding.value):
             variables[binding.key.strip(INVISIBLE)] = binding.value
-        elif (binding.error or binding.key) and any(map(looks_like_ours, VARIABLE.findall(statement)[:3])):
+        elif (binding.error or binding.key) and any(map(looks_like_ours, VARIABLE.findall(statement))):
             blank_lines = statement[: len(statement) - len(statement.lstrip())].count("\n")
             sources.problems.append(
                 f"Line {binding.original.line + blank_lines} of {path} is not NAME=value. "
                 "Look for a missing = or an unclosed quote."
             )
     return variables
+
+
+def _hides_a_setting(key: str, value: str) -> bool:
+    """The parser takes `$env:NAME` for a name, and lets an unclosed quote swallow the lines after it."""
+    return ":" in key or re.search(rf"\n\s*(export\s+)?{PREFIX}\w+\s*=", value) is not None
 
 
 def _shown(variable: str) -> str:

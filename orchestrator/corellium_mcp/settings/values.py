@@ -1,6 +1,7 @@
 """Values as people type them. Each parser gives the clean value, or raises BadValue."""
 
 import ipaddress
+import json
 import re
 from collections.abc import Sequence
 from typing import TypeVar
@@ -26,7 +27,8 @@ class BadValue(ValueError):
 
 def unquote(text: str) -> str:
     text = text.strip(INVISIBLE)
-    while len(text) >= 2 and text[0] + text[-1] in QUOTE_PAIRS:
+    # The quotes of "one", "two" belong to its items.
+    while len(text) >= 2 and text[0] + text[-1] in QUOTE_PAIRS and text[-1] not in text[1:-1]:
         text = text[1:-1].strip(INVISIBLE)
     return text
 
@@ -78,13 +80,24 @@ def parse_seconds(text: str) -> int:
 
 
 def parse_list(text: str) -> tuple[str, ...]:
-    """Items between commas. The brackets and quotes of a JSON list do no harm."""
-    if text.startswith("[") and text.endswith("]"):
-        text = text[1:-1]
-    items = tuple(filter(None, (item.strip(INVISIBLE + "\"'") for item in re.split(r"[,;\n]", text))))
-    if not items:
+    """Items between commas, or a JSON list for items that hold one."""
+    if re.match(r'\[\s*["\]]', text):
+        items = parse_json_list(text)
+    else:
+        items = [unquote(item) for item in re.split(r"[,\n]", text)]
+    if not any(items):
         raise BadValue("lists nothing. Give items with commas between them, or remove the setting.")
-    return items
+    return tuple(filter(None, items))
+
+
+def parse_json_list(text: str) -> list[str]:
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list) or not all(isinstance(item, str) and item for item in items):
+        raise BadValue('starts like a JSON list but is not a list of strings. Write ["one", "two"].')
+    return [check_intact(item) for item in items]
 
 
 def parse_docker_name(text: str) -> str:
@@ -109,12 +122,13 @@ def parse_token(text: str) -> str:
 def parse_origin(text: str) -> str:
     """Scheme, host and port of whatever was pasted. Plain http only when it is spelled out."""
     text = text.removeprefix("<").removesuffix(">")
-    scheme, host, port = _split_address(text if "://" in text else f"https://{text.removeprefix('//')}")
+    url = text if re.match(r"[A-Za-z][A-Za-z0-9+]*://", text) else f"https://{text.removeprefix('//')}"
+    scheme, host, port = _split_address(url)
     return f"{scheme}://{host}" + (f":{port}" if port not in (None, DEFAULT_PORTS[scheme]) else "")
 
 
 def parse_service_url(text: str) -> str:
-    if "://" not in text:
+    if not re.match(r"(?i)https?://", text):
         raise BadValue("needs a scheme, as in http://127.0.0.1:7700.")
     return parse_origin(text) + urlsplit(text).path.rstrip("/")
 
@@ -122,8 +136,7 @@ def parse_service_url(text: str) -> str:
 def parse_download_hosts(text: str) -> tuple[str, ...]:
     if text.lower() == "none":
         return ()
-    items = parse_list(text if text.startswith('["') else f"{text},")
-    return tuple(_parse_download_host(word) for item in items for word in item.split())
+    return tuple(_parse_download_host(word) for item in parse_list(text) for word in item.split())
 
 
 def _parse_download_host(text: str) -> str:
@@ -152,6 +165,8 @@ def _split_address(url: str) -> tuple[str, str, int | None]:
     # "https:/host" and "https//host" would otherwise name a host called https.
     if host is None or host in DEFAULT_PORTS or port == 0 or re.search(r"[\t\r\n]", url):
         raise BadValue(f"is not a host name or address. {advice}")
+    if re.search(r"[a-z0-9]{32}$", host):
+        raise BadValue(f"looks like a token, not an address. {advice}")
     return parts.scheme, host, port
 
 

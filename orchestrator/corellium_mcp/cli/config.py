@@ -1,0 +1,164 @@
+"""`config`: ready configuration for an MCP client."""
+
+import json
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from pathlib import Path
+
+import click
+import platformdirs
+
+from corellium_mcp.cli.clients import CLIENTS, Launch, mcp_servers_json
+from corellium_mcp.cli.options import checked, current_settings, demo_option, env_file, env_file_option
+from corellium_mcp.settings import paths, values
+from corellium_mcp.settings.load import Reader, working_folder
+from corellium_mcp.settings.model import Settings
+from corellium_mcp.settings.names import PREFIX
+from corellium_mcp.settings.sources import gather
+
+SECRET_NAMES = ("API_TOKEN", "MEILI_KEY")
+PATH_NAMES = ("CA_BUNDLE", "STATE_DIR", "ARTIFACTS_DIR", "AUDIT_LOG")
+# Clients start a server with almost no environment, so these must be written down too.
+HOST_VARIABLES = ("DOCKER_HOST", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "XDG_STATE_HOME")
+HOST_PLACEHOLDER = "<the address at which you log in to Corellium>"
+
+
+@click.command("config")
+@click.argument("client", type=click.Choice(list(CLIENTS), case_sensitive=False))
+@click.option("--host", metavar="ADDRESS", help="Your tenant.  [default: CORELLIUM_API_HOST]")
+@click.option(
+    "--token-file",
+    type=click.Path(dir_okay=False, readable=False),
+    help="Where the token is, or will be.  [default: CORELLIUM_API_TOKEN_FILE, or in your config folder]",
+)
+@click.option(
+    "--input-dir",
+    "input_dirs",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder whose files scripts may read. Repeatable.  [default: CORELLIUM_INPUT_DIRS, or a new one]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the common mcpServers JSON for any client.")
+@demo_option
+@env_file_option
+def command(
+    client: str,
+    host: str | None,
+    token_file: str | None,
+    input_dirs: tuple[Path, ...],
+    as_json: bool,
+    demo: bool,
+) -> None:
+    """Print ready configuration for an MCP client.
+
+    Your current settings carry over, with absolute paths and a token file in place of the token.
+    The configuration goes to stdout and the instructions to stderr. Nothing is written.
+    """
+    settings = checked(current_settings(demo=demo, need_tenant=False))
+    named_file = env_file()
+    # What --env-file sets stays in that file, which the server is told to read.
+    sources = gather(os.environ, working_folder(), named_file, tenant=not demo)
+    in_file = {name for name, entry in sources.entries.items() if entry.source == str(named_file)}
+    read = Reader(sources)
+    steps: list[str] = []
+    env = _carried_over(read, in_file, steps)
+    if not demo and "API_HOST" not in in_file:
+        env["API_HOST"] = _host(read, host, steps)
+    if not demo and not in_file & {"API_TOKEN", "API_TOKEN_FILE"}:
+        env["API_TOKEN_FILE"] = _token_file(read, token_file, steps)
+    if "INPUT_DIRS" not in in_file:
+        env["INPUT_DIRS"] = _input_dirs(settings, input_dirs, steps)
+
+    program, *args = _program()
+    args += ["serve", *(["--demo"] if demo else []), *(["--env-file", str(named_file)] if named_file else [])]
+    variables = {PREFIX + name: env[name] for name in sorted(env)} | _host_variables(settings, steps)
+    launch = Launch(program, args, variables)
+    _refuse_expandable(launch)
+    for step in [*steps, *([] if as_json else [CLIENTS[client].where])]:
+        click.echo(f"{step}\n", err=True)
+    click.echo(mcp_servers_json(launch) if as_json else CLIENTS[client].render(launch))
+
+
+def _program() -> list[str]:
+    script = Path(sysconfig.get_path("scripts")) / "corellium-mcp"
+    # Without -P, Python would import modules from whichever project the client has open.
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "corellium_mcp"]
+
+
+def _carried_over(read: Reader, in_file: set[str], steps: list[str]) -> dict[str, str]:
+    env = {}
+    for name, entry in read.sources.entries.items():
+        if name not in in_file and name not in SECRET_NAMES:
+            env[name] = str(paths.parse_path(entry.text, entry.base)) if name in PATH_NAMES else entry.text
+    if read.has("MEILI_KEY") and "MEILI_KEY" not in in_file:
+        steps.append(f"{PREFIX}MEILI_KEY is left out, being a secret. Put it in a file and pass --env-file.")
+    return env
+
+
+def _host(read: Reader, option: str | None, steps: list[str]) -> str:
+    try:
+        origin = values.parse_origin(values.unquote(option)) if option else None
+    except values.BadValue as error:
+        raise click.UsageError(f"--host {error}") from None
+    if origin := origin or read.value("API_HOST", values.parse_origin, None):
+        return origin
+    steps.append(f"Fill in {PREFIX}API_HOST below, or run this again with --host.")
+    return HOST_PLACEHOLDER
+
+
+def _token_file(read: Reader, option: str | None, steps: list[str]) -> str:
+    entry = read.sources.entries.get("API_TOKEN_FILE")
+    default = platformdirs.user_config_path("corellium-mcp") / "token"
+    text, base = (
+        (entry.text, entry.base) if entry and not option else (option or str(default), working_folder())
+    )
+    try:
+        path = paths.parse_file(text, base)
+    except values.BadValue as error:
+        raise click.UsageError(f"The token file {error}") from None
+    if not os.path.lexists(path):
+        if "/" not in text and len(text) > values.LONGEST_ECHO:
+            raise click.UsageError("The token file's name looks like a token. Give a path, such as ./token.")
+        steps.append(
+            "Save your API token first. Run this, paste the token, then press Enter and Ctrl-D:\n"
+            f"  (umask 077; mkdir -p {shlex.quote(str(path.parent))}; cat > {shlex.quote(str(path))})"
+        )
+    return str(path)
+
+
+def _input_dirs(settings: Settings, option: tuple[Path, ...], steps: list[str]) -> str:
+    inputs = settings.bridge.inputs
+    if option or not inputs.packages_only:
+        folders = [str(folder.resolve()) for folder in option or inputs.dirs]
+    else:
+        # Naming the working folder would open all of it, its .env included, and not just its app packages.
+        inbox = platformdirs.user_data_path("corellium-mcp") / "inputs"
+        folders = [str(inbox)]
+        steps.append(
+            "Scripts may read this folder, so put your app packages there (or pass --input-dir):\n"
+            f"  mkdir -p {shlex.quote(str(inbox))}"
+        )
+    if any(re.search(r"[:,;\n]", folder) or folder != values.unquote(folder) for folder in folders):
+        return json.dumps(folders, ensure_ascii=False)
+    return ":".join(folders) or "none"
+
+
+def _host_variables(settings: Settings, steps: list[str]) -> dict[str, str]:
+    variables = {}
+    for name in HOST_VARIABLES:
+        if name in settings.exports or not (value := os.environ.get(name)):
+            continue
+        if "@" in value and name.lower() == "https_proxy":
+            steps.append(f"{name} is left out, as it holds a password. Put it in a file and pass --env-file.")
+        else:
+            variables[name] = value
+    return variables
+
+
+def _refuse_expandable(launch: Launch) -> None:
+    for text in (launch.command, *launch.args, *launch.env.values()):
+        if "${" in text:
+            raise click.ClickException(f"Clients would expand the ${{ in {text}. Use a path without it.")

@@ -1,4 +1,4 @@
-"""A Docker engine with gVisor for the tests: the machine's own, or a private one that leaves its network alone."""
+"""A Docker engine with gVisor for the tests: the machine's own, or a private one."""
 
 import fcntl
 import json

@@ -9,7 +9,7 @@ from corellium_mcp.sandbox.runner import deno_arguments
 OWNER_LABEL = "corellium-mcp.owner"
 SOURCES = PurePosixPath("/runner")
 SOCKET_FOLDER = PurePosixPath("/bridge")
-SCRATCH = PurePosixPath("/scratch")
+SCRATCH = PurePosixPath("/tmp")  # anywhere else, and gVisor would add a /tmp of its own with no cap
 
 
 def container_config(
@@ -20,7 +20,6 @@ def container_config(
         "Image": image,
         "Entrypoint": ["deno"],
         "Cmd": deno_arguments(SOURCES, SOCKET_FOLDER / socket.name, SCRATCH),  # a second fence, inside
-        "WorkingDir": str(SCRATCH),
         "User": "65534:65534",  # nobody
         "Labels": {OWNER_LABEL: owner},  # so that only a dead server's containers are reaped
         "NetworkDisabled": True,  # also keeps the host's resolv.conf out

@@ -133,8 +133,8 @@ def _deno_libraries() -> list[Path]:
         )
     except (OSError, subprocess.CalledProcessError) as error:
         raise SandboxUnavailable(
-            f"`ldd` could not list Deno's libraries ({error}). Install it, or give `corellium-mcp image build` "
-            "a --base image that holds Deno."
+            f"`ldd` could not list Deno's libraries ({error}). Install it, or give "
+            "`corellium-mcp image build` a --base image that holds Deno."
         ) from error
     return sorted(Path(path) for path in re.findall(r"(/\S+) \(0x", listed.stdout))
 

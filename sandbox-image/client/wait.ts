@@ -1,0 +1,62 @@
+// Bounded polling that reports what it sees.
+
+import { progress } from "./bridge.ts";
+import { CallError } from "./errors.ts";
+
+export interface WaitOptions {
+  /** How long to wait before failing with what was last seen. */
+  timeoutMs?: number;
+}
+
+interface Wait<T> {
+  /** Completes "Waiting for ...". */
+  goal: string;
+  timeoutMs: number;
+  read(): Promise<T>;
+  /** May throw, to give up at once. */
+  isDone(seen: T): boolean;
+  describe(seen: T): string;
+}
+
+export const MINUTE_MS = 60_000;
+const FIRST_POLL_MS = 50;
+const SLOWEST_POLL_MS = 3000;
+const BACKOFF = 1.4;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const { setTimeout } = globalThis;
+
+export function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, Math.min(ms, LONGEST_TIMER_MS)));
+}
+
+/** A bare number is taken as milliseconds, and `timeout` as `timeoutMs`. */
+export function timeoutOf(options: WaitOptions | number | undefined, fallback: number): number {
+  const given = typeof options === "number"
+    ? options
+    : options?.timeoutMs ?? Reflect.get(options ?? {}, "timeout");
+  if (given === undefined || given === null) return fallback;
+  if (!(Number(given) >= 0)) throw new CallError(`timeoutMs must be a number of milliseconds, not ${given}.`);
+  return Number(given);
+}
+
+export async function waitFor<T>({ goal, timeoutMs, read, isDone, describe }: Wait<T>): Promise<T> {
+  const deadline = performance.now() + timeoutMs;
+  let reported = "";
+  for (let delay = FIRST_POLL_MS;; delay = Math.min(delay * BACKOFF, SLOWEST_POLL_MS)) {
+    const seen = await read();
+    if (isDone(seen)) return seen;
+    const description = describe(seen);
+    const left = deadline - performance.now();
+    if (left <= 0) {
+      throw new CallError(
+        `Timed out after ${timeoutMs / 1000} s waiting for ${goal}. Last seen: ${description}. ` +
+          "The work may still finish: check again, or pass a larger timeoutMs.",
+        { kind: "state" },
+      );
+    }
+    if (description !== reported) progress(`Waiting for ${goal} (${description})`);
+    reported = description;
+    await pause(Math.min(delay, left));
+  }
+}

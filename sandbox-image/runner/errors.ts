@@ -1,0 +1,69 @@
+// Says why a script failed: the cause, the line as submitted, the way forward.
+
+import { CallError } from "../client/errors.ts";
+import { callSiteOf } from "../client/expose.ts";
+import { render } from "./serialize.ts";
+
+export const SCRIPT_NAME = "corellium-script";
+
+const SCRIPT_FRAME = new RegExp(`${SCRIPT_NAME}(?:, <anonymous>)?:(\\d+):\\d+`);
+const MAX_MESSAGE_CHARS = 4000;
+const MAX_QUOTED_CHARS = 160;
+
+const NO_MODULES =
+  "A script has no modules or packages. `corellium`, `artifacts`, `sleep` and `console` are " +
+  "globals, so remove the import.";
+const HINTS: [RegExp, string][] = [
+  [
+    /import statement|import\.meta|\b(require|module|exports) is not|dynamically imported|Import "/,
+    NO_MODULES,
+  ],
+  [
+    /\b(fetch|WebSocket|XMLHttpRequest|axios) is not/,
+    "A script has no network. Call Corellium with corellium.get(path) or corellium.request({...}), and fetch " +
+    "a URL with artifacts.open(url).",
+  ],
+  [
+    /\b(process|Deno|fs) is not defined/,
+    "A script has no environment or files of its own. The host adds the token; use `artifacts` for files.",
+  ],
+  [/No space left on device/, "That is the scratch limit, CORELLIUM_MAX_SCRATCH_BYTES."],
+  [/await is only valid/, "Mark the function that holds this `await` as `async`."],
+  [/^SyntaxError(?!.*JSON)/, "Fix the syntax and send the script again."],
+  [/^ReferenceError/, "The globals are `corellium`, `artifacts`, `sleep` and `console`."],
+  [
+    /^TypeError: (Cannot read prop|.* is not (a function|iterable))/,
+    "Check for a missing `await`, or return the value to see its shape.",
+  ],
+];
+
+export class ScriptSyntaxError extends SyntaxError {
+  constructor(message: string, readonly line: number | undefined) {
+    super(message);
+  }
+}
+
+const clip = (text: string, limit: number) => text.length > limit ? `${text.slice(0, limit)}…` : text;
+
+function causeOf(error: unknown): string {
+  if (!(error instanceof Error)) return `The script threw ${render(error)}`;
+  if (error instanceof CallError) return error.message;
+  const inner = error instanceof AggregateError ? error.errors[0] : error.cause;
+  return `${error.name}: ${error.message}${inner instanceof Error ? ` (caused by: ${inner.message})` : ""}`;
+}
+
+function lineOf(error: unknown, submittedLine: (line: number) => number): number | undefined {
+  if (error instanceof ScriptSyntaxError) return error.line;
+  if (!(error instanceof Error)) return undefined;
+  const frame = SCRIPT_FRAME.exec(`${error.stack}\n${callSiteOf(error)}`);
+  return frame ? submittedLine(Number(frame[1])) : undefined;
+}
+
+export function explain(error: unknown, code: string, submittedLine: (line: number) => number): string {
+  const cause = clip(causeOf(error), MAX_MESSAGE_CHARS);
+  const lines = code.trimEnd().split(/\r\n|[\n\r\u2028\u2029]/);
+  const line = Math.min(lineOf(error, submittedLine) ?? 0, lines.length);
+  const place = line > 0 && `At line ${line}: ${clip(lines[line - 1].trim(), MAX_QUOTED_CHARS)}`;
+  const hint = !(error instanceof CallError) && HINTS.find(([pattern]) => pattern.test(cause))?.[1];
+  return [cause, place, hint].filter(Boolean).join("\n").toWellFormed();
+}

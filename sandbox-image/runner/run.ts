@@ -1,0 +1,128 @@
+// One run of one script, from its text to its `done` message.
+
+import { artifacts } from "../client/artifacts.ts";
+import { abandonCalls, callsInFlight, session } from "../client/bridge.ts";
+import { corellium } from "../client/corellium.ts";
+import { allSettled, hasPending } from "../client/expose.ts";
+import { pause } from "../client/wait.ts";
+import { compile } from "./compile.ts";
+import { createConsole } from "./console.ts";
+import { explain } from "./errors.ts";
+import { serialize } from "./serialize.ts";
+
+const MAX_LINE_CHARS = 1024 * 1024;
+const PREVIEW_CHARS = 2000;
+const HEADER_ROOM_BYTES = 1024;
+// How long a failed script waits for answers to calls already sent, so that their outcome is on record.
+const SETTLE_MS = 5000;
+
+const encoder = new TextEncoder();
+const { setImmediate } = globalThis;
+/** Lets every promise that can settle do so, and a rejection that nobody handles be reported. */
+const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
+
+// For `async (corellium) => ...` and `async ({ corellium }) => ...` alike.
+const mainArgument = new Proxy(corellium, {
+  get: (target, key) =>
+    Reflect.get(Object.hasOwn(Run.current.globals, key) ? Run.current.globals : target, key),
+});
+
+export class Run {
+  static current: Run;
+
+  #code = "";
+  #submittedLine = (line: number) => line;
+  #ended = false;
+  #sleepers = 0;
+
+  readonly globals = {
+    corellium,
+    artifacts,
+    console: createConsole((text) => this.#log(text)),
+    sleep: (ms: number) => this.#sleep(ms),
+  };
+
+  async execute(code: string): Promise<void> {
+    this.#code = code;
+    this.#ended = false;
+    try {
+      const script = compile(code);
+      this.#submittedLine = script.submittedLine;
+      const { run } = script;
+      let value = await run();
+      if (typeof value === "function") value = await (value.length > 0 ? value(mainArgument) : value());
+      await this.#drain();
+      this.#end({}, await this.#encodeResult(value));
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  fail(error: unknown, context = ""): void {
+    if (this.#ended) return;
+    let explanation = "The script threw a value that cannot be read.";
+    try {
+      explanation = explain(error, this.#code, this.#submittedLine);
+    } finally {
+      this.#end({ error: context ? `${explanation}\n${context}` : explanation });
+    }
+  }
+
+  /** Ends a dry run at the point where it needs the result of a write that was not sent. */
+  stopPartial(): void {
+    this.#end({ partial: true });
+  }
+
+  async #drain(): Promise<void> {
+    await nextTurn();
+    while (hasPending()) {
+      await allSettled();
+      await nextTurn();
+    }
+    if (this.#sleepers > 0) {
+      this.#log("[warn] The script ended during a sleep(). What follows it did not run.");
+    }
+  }
+
+  async #encodeResult(value: unknown): Promise<Uint8Array> {
+    const json = serialize(value);
+    const bytes = encoder.encode(json);
+    if (bytes.length <= session.frameBytes - HEADER_ROOM_BYTES) return bytes;
+    return encoder.encode(serialize({
+      note: `The result is ${bytes.length} bytes of JSON, too large to return. It is saved as an artifact.`,
+      artifact: await artifacts.save("result.json", bytes),
+      preview: json.slice(0, PREVIEW_CHARS),
+    }));
+  }
+
+  #end(outcome: { error?: string; partial?: true }, result: Uint8Array = encoder.encode("null")): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    const send = () => session.send(JSON.stringify({ op: "done", ...outcome }), result);
+    const idle = callsInFlight() === 0;
+    const answered = abandonCalls();
+    if (idle) send();
+    else Promise.race([answered, pause(SETTLE_MS)]).then(send);
+  }
+
+  #log(text: string): void {
+    if (this.#ended) return;
+    // JSON may spend six bytes on a character.
+    const limit = Math.min(MAX_LINE_CHARS, Math.floor(session.frameBytes / 8));
+    const line = text.length > limit ? `${text.slice(0, limit)}… (${text.length} characters in all)` : text;
+    if (session.isCongested()) {
+      const error = new RangeError(
+        "The script passed the limit on log volume. Log less, or use artifacts.save().",
+      );
+      this.fail(error);
+      throw error;
+    }
+    session.send(JSON.stringify({ op: "log", text: line.toWellFormed() }));
+  }
+
+  async #sleep(ms: number): Promise<void> {
+    this.#sleepers++;
+    await pause(Number(ms) || 0);
+    this.#sleepers--;
+  }
+}

@@ -1,0 +1,98 @@
+// Proposes where a script's top-level statements start and end. It is a guess: compile.ts has V8 confirm a
+// boundary before relying on it.
+
+export interface Token {
+  /** For a bracketed group or a template, only its opening character. */
+  text: string;
+  start: number;
+  end: number;
+  startsLine: boolean;
+}
+
+export type Statement = Token[];
+
+export interface Outline {
+  statements: Statement[];
+  /** How often each word occurs, at any depth, other than as a property. */
+  mentions: Map<string, number>;
+}
+
+const BLANK = /(?:\s+|\/\/.*|\/\*[^]*?\*\/)*/y;
+const PIECE = /[\p{ID_Continue}$]+|"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'|=>|\+\+|--|\.\.\.|[^]/uy;
+const REGEX = /\/(?:[^/\\\n[]|\\.|\[(?:[^\]\\\n]|\\.)*\])+\/\w*/y;
+const TEMPLATE_TEXT = /(?:[^`\\$]|\\[^]|\$(?!\{))*(?:`|\$\{|$)/y;
+const ATOM = /^(?:[\p{ID_Continue}$"'`]|\/.)/u;
+
+const words = (list: string) => new Set(list.split(" "));
+const OPENERS = words("( [ {");
+const CLOSERS = words(") ] }");
+const NEEDS_OPERAND = words(
+  "await case class const default delete do else export extends function in instanceof let new of return " +
+    "throw typeof var void yield",
+);
+const CONTINUES = words("catch else extends finally in instanceof");
+const OWNS_BLOCK = words("class for function if switch try while");
+const MODIFIERS = words("export default async");
+
+function lengthAt(pattern: RegExp, code: string, index: number): number {
+  pattern.lastIndex = index;
+  return pattern.test(code) ? pattern.lastIndex - index : 0;
+}
+
+function endsValue(text: string): boolean {
+  return CLOSERS.has(text) || text === "++" || text === "--" || (ATOM.test(text) && !NEEDS_OPERAND.has(text));
+}
+
+function scan(code: string, mentions: Map<string, number>): Token[] {
+  const tokens: Token[] = [];
+  const open: string[] = [];
+  let previous = ";";
+  for (let index = 0;;) {
+    const start = index + lengthAt(BLANK, code, index);
+    if (start >= code.length) return tokens;
+    const regexLength = code[start] === "/" && !endsValue(previous) ? lengthAt(REGEX, code, start) : 0;
+    let end = start + (regexLength || lengthAt(PIECE, code, start));
+    let text = code.slice(start, end);
+    if (open.length === 0) {
+      tokens.push({ text, start, end, startsLine: code.slice(index, start).includes("\n") });
+    }
+    if (OPENERS.has(text)) open.push(text);
+    else if (text === "`" || (CLOSERS.has(text) && open.pop() === "${")) {
+      end += lengthAt(TEMPLATE_TEXT, code, end);
+      text = code[end - 1] === "`" ? "`" : "${";
+      if (text === "${") open.push(text);
+    } else if (previous !== ".") mentions.set(text, (mentions.get(text) ?? 0) + 1);
+    tokens[tokens.length - 1].end = index = end;
+    previous = text === "${" ? "{" : text;
+  }
+}
+
+/** A statement's tokens after any `export`, `default` and `async`. */
+export function withoutModifiers(statement: Statement): Statement {
+  return statement.slice(Math.max(0, statement.findIndex((token) => !MODIFIERS.has(token.text))));
+}
+
+function startsStatement(current: Statement, next: Token): boolean {
+  const last = current[current.length - 1].text;
+  if (next.text === ";" || CONTINUES.has(next.text)) return false;
+  if (last === ";") return true;
+  if (last === "{" && OWNS_BLOCK.has(withoutModifiers(current.slice(0, 4))[0].text)) return true;
+  if (!next.startsLine || !(OPENERS.has(last) || endsValue(last))) return false;
+  // No `(` can continue an arrow function's block.
+  if (next.text === "(") return last === "{" && current.at(-2)?.text === "=>";
+  return ATOM.test(next.text) && next.text !== "`";
+}
+
+export function outline(code: string): Outline {
+  const mentions = new Map<string, number>();
+  const statements: Statement[] = [];
+  for (const token of scan(code, mentions)) {
+    const current = statements.at(-1);
+    if (current && !startsStatement(current, token)) current.push(token);
+    else statements.push([token]);
+  }
+  const trimmed = statements.map((tokens) =>
+    tokens.slice(0, tokens.findLastIndex((t) => t.text !== ";") + 1)
+  );
+  return { statements: trimmed.filter((tokens) => tokens.length > 0), mentions };
+}

@@ -1,0 +1,67 @@
+// Connects to the bridge, warms up, and runs the one script that it is sent.
+
+import { type Answer, answer, session } from "./client/bridge.ts";
+import { installGlobals } from "./runner/globals.ts";
+import { decodeMessage, encodeMessage } from "./runner/messages.ts";
+import { Run } from "./runner/run.ts";
+import { Closed, Socket } from "./runner/socket.ts";
+import { rehearse, rehearseTypeScript } from "./runner/warm-up.ts";
+
+interface RunMessage {
+  op: "run";
+  code: string;
+  dryRun: boolean;
+  api: Record<string, string[]>;
+  maxFrameBytes?: number;
+}
+
+const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
+// A sandbox that is wanted at once skips the slower warm-up, which only TypeScript needs.
+const IDLE_WARM_UP_MS = 50;
+
+const scope = globalThis as unknown as Worker;
+const tellMain: (fault: string | null) => void = scope.postMessage.bind(scope);
+
+function catchStrays(run: Run): void {
+  addEventListener("unhandledrejection", (event) => {
+    event.preventDefault();
+    run.fail(event.reason, "Nothing awaited this promise. Add `await`, or a `.catch()`.");
+  });
+  addEventListener("error", (event) => {
+    event.preventDefault();
+    run.fail(
+      event.error,
+      "This was thrown in a timer or callback. Use `await sleep(ms)`, or catch it there.",
+    );
+  });
+}
+
+async function serve(socketPath: string, scratch: string): Promise<void> {
+  const socket = await Socket.open(socketPath);
+  const run = Run.current = new Run();
+  installGlobals(run.globals);
+  await rehearse(run);
+  Object.assign(session, {
+    scratch,
+    send: (header: string, payload?: Uint8Array) => socket.send(encodeMessage(header, payload)),
+    isCongested: () => socket.backlogBytes > MAX_BACKLOG_BYTES,
+    stopPartial: () => run.stopPartial(),
+    fail: (error: Error) => run.fail(error),
+  });
+  catchStrays(run);
+  session.send(JSON.stringify({ op: "ready" }));
+
+  const idle = setTimeout(rehearseTypeScript, IDLE_WARM_UP_MS);
+  const [{ code, dryRun, api, maxFrameBytes }] = decodeMessage<RunMessage>(await socket.receive());
+  clearTimeout(idle);
+  session.open({ dryRun, api, frameBytes: maxFrameBytes });
+  run.execute(code);
+  while (true) answer(...decodeMessage<Answer>(await socket.receive()));
+}
+
+scope.onmessage = ({ data }) => {
+  scope.onmessage = null;
+  serve(data.socketPath, data.scratch).catch((error) => {
+    tellMain(error instanceof Closed ? null : String(error));
+  });
+};

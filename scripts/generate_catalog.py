@@ -116,6 +116,8 @@ class Schemas:
             if name == "additional_properties":
                 continue
             schema = with_enum(self.of(field.annotation), name, source)
+            if schema == BINARY:
+                schema = PRIMITIVES[str]  # Inside JSON, bytes travel as base64.
             if f'self.{name} is None and "{name}" in self.model_fields_set' in source:
                 schema = {**schema, "nullable": True}
             properties[field.alias or name] = schema
@@ -191,7 +193,7 @@ def responses(method: Any, accepted: list[str], schemas: Schemas) -> Json:
     for status, name in re.findall(r"""'(2\w\w)': (?:None|"(.+)"),""", inspect.getsource(method)):
         schema = schemas.of_text(name) if name else None
         # The client lists the media types of errors too, which are JSON.
-        offered = [each for each in accepted if schema != BINARY or each != "application/json"] or accepted
+        offered = [each for each in accepted if each != "application/json"] or accepted
         described[status] = {"content": {each: {"schema": schema} for each in offered} if schema else {}}
     return described
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -27,19 +27,23 @@ class Review:
     summary: str
     declared: bool = False
     """The route exists though no spec may list it."""
-    query: Mapping[str, Schema] = field(default_factory=dict)
-    """Optional query parameters to add or retype."""
+    parameters: Mapping[str, Schema] = field(default_factory=dict)
+    """Parameters to retype. A name that the template lacks is an optional query parameter."""
     body: Schema | None = None
     """Replaces the body's schema."""
     body_fields: Mapping[str, Schema] = field(default_factory=dict)
     """Fields to add to the body, or to retype."""
-    body_media_types: tuple[str, ...] = ()
+    body_required: Sequence[str] | None = None
+    """Replaces the list of the body's required fields."""
+    body_media_types: Sequence[str] = ()
     response: Schema | None = None
+    response_media_types: Sequence[str] = ()
 
     def apply(self, route: Route, schemas: Mapping[str, Schema]) -> Operation:
         """The operation that a route of the same shape becomes."""
         tag, name = self.member.split(".")
         corrected = self.response is not None
+        media_types = tuple(self.response_media_types) or route.response_media_types
         return Operation(
             method=self.method,
             path=self.path,
@@ -51,7 +55,7 @@ class Review:
             parameters=self._parameters(route),
             body=self._body(route.body, schemas),
             response=self.response if corrected else route.response,
-            response_media_types=route.response_media_types or (_JSON if corrected else ()),
+            response_media_types=media_types or (_JSON if corrected else ()),
         )
 
     def _parameters(self, route: Route) -> tuple[Parameter, ...]:
@@ -59,22 +63,25 @@ class Review:
         in_path: dict[str, Parameter] = {}
         names = zip(templates.parameter_names(self.path), templates.parameter_names(route.path), strict=True)
         for ours, theirs in names:
-            in_path.setdefault(ours, Parameter(ours, "path", True, types.get(theirs, {"type": "string"})))
-        kept = [each for each in route.parameters if each.location != "path" and each.name not in self.query]
-        added = [Parameter(name, "query", False, schema) for name, schema in self.query.items()]
-        return (*in_path.values(), *kept, *added)
+            schema = self.parameters.get(ours) or types.get(theirs, {"type": "string"})
+            in_path.setdefault(ours, Parameter(ours, "path", True, schema))
+        others = {each.name: each for each in route.parameters if each.location != "path"}
+        others |= {name: Parameter(name, "query", False, schema) for name, schema in self.parameters.items()}
+        return (*in_path.values(), *(each for name, each in others.items() if name not in in_path))
 
     def _body(self, body: Body | None, schemas: Mapping[str, Schema]) -> Body | None:
         if self.body is not None:
             required = bool(self.body.get("required")) or self.body.get("type") != "object"
             body = Body(body.media_types if body else _JSON, required, self.body)
-        if self.body_fields:
+        if self.body_fields or self.body_required is not None:
             body = body or Body(_JSON, False, {})
             known = resolve(body.schema, schemas)
             fields = {**known.get("properties", {}), **self.body_fields}
-            body = replace(body, schema={**known, "type": "object", "properties": fields})
+            needed = known.get("required", ()) if self.body_required is None else self.body_required
+            schema = {**known, "type": "object", "properties": fields, "required": list(needed)}
+            body = replace(body, schema=schema)
         if body and self.body_media_types:
-            body = replace(body, media_types=self.body_media_types)
+            body = replace(body, media_types=tuple(self.body_media_types))
         return body
 
 
@@ -102,6 +109,6 @@ def _review(key: str, table: dict[str, Any]) -> Review:
         review = Review(method, path, **table)
         if not _MEMBER.fullmatch(review.member):
             raise ValueError("its member must look like instances.list")
-        return replace(review, effect=Effect(review.effect), body_media_types=tuple(review.body_media_types))
+        return replace(review, effect=Effect(review.effect))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{key}: {error}") from error

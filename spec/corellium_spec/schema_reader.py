@@ -6,10 +6,12 @@ The result holds no prose and no examples, every keyword has the type that JSON 
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
-from corellium_spec.model import REF_PREFIX, Schema, SpecError
+from corellium_spec.model import REF_PREFIX, Schema, SpecError, referenced_name
 
 MAX_DEPTH = 40
 MAX_NODES = 500_000
@@ -73,7 +75,7 @@ class SchemaReader:
         while self._wanted:
             name = self._wanted.pop()
             schemas[name] = self.read(self._named[name])
-        return schemas
+        return schemas | {name: {} for name in _circular(schemas)}
 
     def _reference(self, reference: object, depth: int) -> dict[str, Any]:
         name = _unescape(str(reference).removeprefix(REF_PREFIX))
@@ -111,6 +113,24 @@ class SchemaReader:
         if parts := sequence(raw.get("allOf")):
             schema["allOf"] = [self.read(part, depth) for part in parts]
         return schema
+
+
+def _circular(schemas: Mapping[str, Schema]) -> set[str]:
+    """Schemas that are defined as themselves, with no object or array in between, and those built on them."""
+    sorter = TopologicalSorter({name: _aliased(schema) for name, schema in schemas.items()})
+    with suppress(CycleError):  # The sorter still hands out all that no cycle blocks.
+        sorter.prepare()
+    blocked = set(schemas)
+    while ready := sorter.get_ready():
+        sorter.done(*ready)
+        blocked.difference_update(ready)
+    return blocked
+
+
+def _aliased(schema: Schema) -> list[str]:
+    if (name := referenced_name(schema)) is not None:
+        return [name]
+    return [name for part in (*schema.get("anyOf", ()), *schema.get("allOf", ())) for name in _aliased(part)]
 
 
 def _unescape(step: str) -> str:

@@ -7,7 +7,7 @@ import click
 
 from corellium_mcp.cli.options import env_file_option
 
-COMMANDS = ("serve", "config")
+COMMANDS = ("serve", "config", "doctor", "image", "spec")
 
 
 class LazyGroup(click.Group):

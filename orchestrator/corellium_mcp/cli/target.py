@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from corellium_bridge.config import Tenant
-from corellium_mcp.cli.options import current_settings
+from corellium_mcp.cli.options import checked, current_settings
 from corellium_mcp.settings.model import Settings
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ class Target:
 
 
 @contextmanager
-def open_target(*, demo: bool) -> Iterator[Target]:
-    settings = current_settings(demo=demo)
+def open_target(*, demo: bool, quiet: bool = False) -> Iterator[Target]:
+    settings = current_settings(demo=demo, quiet=quiet)
     if not demo or settings.problem:
         yield Target(settings)
         return
@@ -38,6 +38,12 @@ def open_target(*, demo: bool) -> Iterator[Target]:
         tenant = Tenant(simulator.origin, simulator.token, ca_bundle=simulator.ca_bundle)
         settings = replace(settings, tenant=tenant, bridge=replace(settings.bridge, inputs=inputs))
         yield Target(settings, corellium_sim.download_transport())
+
+
+def checked_tenant(settings: Settings) -> Tenant:
+    tenant = checked(settings).tenant
+    assert tenant, "settings without a problem have a tenant"
+    return tenant
 
 
 def _forget_proxies() -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -101,6 +102,14 @@ def _tenant(read: Reader, origin: str | None) -> Tenant | None:
     if read.has("API_TOKEN") and read.has("API_TOKEN_FILE"):
         read.sources.problems.append(f"{PREFIX}API_TOKEN and {PREFIX}API_TOKEN_FILE are both set. Keep one.")
     _note_missing(read)
+    if (
+        token
+        and (token_file := read.path("API_TOKEN_FILE", paths.parse_path, None))
+        and paths.is_public(token_file)
+    ):
+        read.sources.warnings.append(
+            f"Any user can read the token. Run: chmod 600 {shlex.quote(str(token_file))}"
+        )
     if origin is None or token is None:
         return None
     if origin.startswith("http://"):

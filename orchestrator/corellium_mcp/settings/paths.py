@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+import stat
 from pathlib import Path
 
 from corellium_mcp.settings.text import TextError, read_settings_file
@@ -76,6 +77,16 @@ def read_token_file(text: str, base: Path) -> str:
         return parse_token(check_intact(re.sub(r"^(export\s+)?CORELLIUM_API_TOKEN\s*=", "", token)))
     except BadValue as error:
         raise BadValue(f"names {path}, which {error}") from None
+
+
+def is_public(path: Path) -> bool:
+    """Whether any user of this machine can reach and read the file."""
+    try:
+        path = path.resolve(strict=True)
+        folders = (folder.stat().st_mode & stat.S_IXOTH for folder in path.parents)
+        return bool(path.stat().st_mode & stat.S_IROTH) and all(folders)
+    except (OSError, RuntimeError):
+        return False
 
 
 def is_folder(path: Path) -> bool:

@@ -1,0 +1,52 @@
+"""Printing for people and for programs."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import click
+
+# Control characters and direction overrides, with which a device or a script could redraw the terminal.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Spelled as JSON escapes, so that JSON stays valid and keeps its value."""
+    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: object) -> str:
+    return inert(" ".join(str(text).split()))
+
+
+def pretty(value: object) -> str:
+    return inert(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def print_json(value: object) -> None:
+    click.echo(pretty(value))
+
+
+def note(text: str) -> None:
+    """For the person, so that stdout holds only the answer."""
+    click.echo(inert(text), err=True)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [list(header), *([one_line(cell) for cell in row] for row in rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    for number, row in enumerate(cells):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        click.echo(line if number else click.style(line, bold=True))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if number < 1024:
+            return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1024
+    return f"{number:.1f} GiB"

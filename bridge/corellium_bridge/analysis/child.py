@@ -1,0 +1,46 @@
+"""The parser's process: the file on stdin, one JSON answer on stdout, and no way to open anything else."""
+
+import codecs
+import contextlib
+import json
+import resource
+import sys
+from typing import Any
+
+from corellium_bridge.analysis.capture import summarise_capture
+from corellium_bridge.analysis.plist import read_plist
+from corellium_bridge.analysis.problems import Unreadable
+
+# A capture's summary stops by itself at this share of the CPU limit, and so keeps what it has read.
+SOFT_CPU_SHARE = 0.9
+
+
+def confine(cpu_seconds: int, memory_bytes: int) -> None:
+    # Codecs load on first use, which needs a file descriptor.
+    for encoding in ("ascii", "latin-1", "utf-16", "utf-16-be", "utf-16-le", "utf-32"):
+        codecs.lookup(encoding)
+    for limit, value in (
+        (resource.RLIMIT_CPU, cpu_seconds),
+        (resource.RLIMIT_AS, memory_bytes),
+        (resource.RLIMIT_CORE, 0),
+        (resource.RLIMIT_FSIZE, 0),
+        (resource.RLIMIT_NPROC, 0),
+        (resource.RLIMIT_NOFILE, 0),  # no new file and no socket
+    ):
+        # macOS refuses RLIMIT_AS, and a limit that is already lower cannot be raised.
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(limit, (value, value))
+
+
+def main(job: dict[str, Any]) -> None:
+    confine(job["cpu_seconds"], job["memory_bytes"])
+    file = sys.stdin.buffer
+    answer: dict[str, Any]
+    try:
+        if job["format"] == "pcap":
+            answer = {"summary": summarise_capture(file, job["options"], job["cpu_seconds"] * SOFT_CPU_SHARE)}
+        else:
+            answer = {"summary": read_plist(file)}
+    except Unreadable as problem:
+        answer = {"error": str(problem)}
+    sys.stdout.write(json.dumps(answer, separators=(",", ":"), allow_nan=False))

@@ -92,12 +92,14 @@ def runner_did_not_connect(ended: Exit, runtime: str | None) -> str:
     )
 
 
-def image_missing(image: str, *, chosen: bool) -> str:
-    if chosen:
-        return (
-            f"Docker has no image {image!r}, which CORELLIUM_SANDBOX_IMAGE names. Nothing is pulled for you: "
-            "load it with `docker load` or `docker pull`, or unset the setting to have an image built."
-        )
+def image_missing(image: str) -> str:
+    return (
+        f"Docker has no image {image!r}, which CORELLIUM_SANDBOX_IMAGE names. Nothing is pulled for you: "
+        "load it with `docker load` or `docker pull`, or unset the setting to have an image built."
+    )
+
+
+def not_built(image: str) -> str:
     return f"The image {image} is not built yet. The first run builds it, or run `corellium-mcp image build`."
 
 

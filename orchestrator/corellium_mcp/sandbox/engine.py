@@ -48,7 +48,7 @@ class Engine:
     def launch(self, name: str, socket: Path) -> None:
         config = container_config(self._image, self._runtime, socket, self._limits, self._owner.mark)
         with translated(self._runtime):
-            self._client.create_container_from_config(config, name)
+            self._client.create_container_from_config(config, name)  # type: ignore[no-untyped-call]
             self._client.start(name)
         self._retry_removals()
 
@@ -108,7 +108,7 @@ def reap_containers(client: APIClient) -> None:
 
 
 def is_abandoned(container: dict[str, Any]) -> bool:
-    owner = Owner.find_in(container["Labels"][OWNER_LABEL])
+    owner = Owner.from_mark(container["Labels"][OWNER_LABEL])
     if owner is None:
         return False
     if owner.is_local():

@@ -23,5 +23,5 @@ def open_level(
 ) -> Sandbox:
     """One level with no pool. Without `housekeeping` it builds no image and reaps nothing."""
     if level == "process":
-        return ProcessSandbox(limits, housekeeping=housekeeping)
+        return ProcessSandbox(limits)
     return ContainerSandbox(level, settings, limits, housekeeping=housekeeping)

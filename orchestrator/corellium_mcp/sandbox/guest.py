@@ -99,6 +99,8 @@ class RunnerGuest(ABC):
         self.channel.close()
 
     async def explain_exit(self) -> str:
+        if self.channel.fault:
+            return self.channel.fault
         # The connection drops a moment before the exit status can be read.
         for _ in range(int(_EXIT_SECONDS / _EXIT_POLL_SECONDS)):
             if self._breach:

@@ -33,6 +33,10 @@ _DOCKERFILE = "Dockerfile.sandbox"
 _BUILD_SECONDS = 600
 
 
+class NotBuilt(SandboxUnavailable):
+    """The default image is missing, which the first run puts right."""
+
+
 def build_image(base: str | None = None, progress: Progress = log.info) -> str:
     """Build the image and return its tag. `base` is any local image with `deno` on its PATH."""
     with connect() as client, translated(), _one_builder():
@@ -46,7 +50,7 @@ def image_tag(base: str | None = None) -> str:
 def find_image(client: APIClient, chosen: str | None) -> str:
     image = chosen or image_tag()
     if (found := _inspect(client, image)) is None:
-        raise SandboxUnavailable(advice.image_missing(image, chosen=bool(chosen)))
+        raise SandboxUnavailable(advice.image_missing(image)) if chosen else NotBuilt(advice.not_built(image))
     if (found["Config"].get("Labels") or {}).get(SOURCES_LABEL) not in (None, _sources_hash()):
         raise SandboxUnavailable(advice.image_stale(image))
     return image
@@ -156,7 +160,7 @@ def _digest(*parts: str) -> str:
 
 def _inspect(client: APIClient, image: str) -> dict[str, Any] | None:
     try:
-        return client.inspect_image(image)
+        return dict(client.inspect_image(image))  # type: ignore[no-untyped-call]
     except NotFound:
         return None
 

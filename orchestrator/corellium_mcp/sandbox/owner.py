@@ -1,4 +1,4 @@
-"""Which server made a container or a folder, and whether that server is certainly gone."""
+"""Which server made a container, and whether that server is certainly gone."""
 
 import hashlib
 import os
@@ -33,13 +33,12 @@ class Owner:
         return cls.of(os.getpid())
 
     @classmethod
-    def find_in(cls, text: str) -> "Owner | None":
-        found = _MARK.search(text)
+    def from_mark(cls, mark: str) -> "Owner | None":
+        found = _MARK.fullmatch(mark)
         return cls(found[1], int(found[2]), int(found[3]), int(found[4])) if found else None
 
     @property
     def mark(self) -> str:
-        """Safe in a label and in a file name."""
         return f"v1-{self.pid_space}-{self.pid}-{self.started}-{self.started_after_boot}"
 
     def is_local(self) -> bool:

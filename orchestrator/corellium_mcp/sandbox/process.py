@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,27 +10,22 @@ import psutil
 
 from corellium_bridge.channel import Channel
 from corellium_bridge.config import Limits
+from corellium_bridge.folders import LockedFolder
 from corellium_mcp.sandbox.base import Guest, SandboxUnavailable
 from corellium_mcp.sandbox.guest import RunnerGuest, open_channel
 from corellium_mcp.sandbox.limits import Exit, Usage
-from corellium_mcp.sandbox.owner import Owner
 from corellium_mcp.sandbox.runner import deno_arguments, deno_binary, runner_sources
 
-FOLDER_PREFIX = "corellium-scratch-"
 _BLOCK_BYTES = 4096
 _OUTPUT_BYTES = 4096
 
 
 class ProcessSandbox:
-    def __init__(self, limits: Limits, *, housekeeping: bool = True) -> None:
+    def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._must_reap = housekeeping
         self._living: set[RunnerGuest] = set()
 
     async def start(self) -> Guest:
-        if self._must_reap:
-            self._must_reap = False
-            await asyncio.to_thread(reap_scratch_folders)
         guest = _ProcessGuest(await open_channel(self._limits), self._limits, self._living)
         await guest.boot()
         return guest
@@ -46,7 +39,7 @@ class _ProcessGuest(RunnerGuest):
 
     def __init__(self, channel: Channel, limits: Limits, living: set[RunnerGuest]) -> None:
         super().__init__("process", channel, limits, living)
-        self._folder: Path | None = None
+        self._folder: LockedFolder | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
     async def _launch(self) -> None:
@@ -59,13 +52,11 @@ class _ProcessGuest(RunnerGuest):
             ) from error
 
     def _spawn(self) -> None:
-        # Resolved, because Deno compares real paths and macOS keeps its temporary folder behind a link.
-        folder = self._folder = Path(
-            tempfile.mkdtemp(prefix=f"{FOLDER_PREFIX}{Owner.current().mark}.")
-        ).resolve()
+        self._folder = LockedFolder()  # if this server is killed, the next one reaps it
+        folder = self._folder.path
         scratch = folder / "scratch"
         scratch.mkdir()
-        arguments = deno_arguments(runner_sources(), self.channel.socket_path.resolve(), scratch)
+        arguments = deno_arguments(runner_sources(), self.channel.socket_path, scratch)
         with (folder / "output").open("wb") as output:
             self._child = subprocess.Popen(
                 [deno_binary(), *arguments],
@@ -82,12 +73,14 @@ class _ProcessGuest(RunnerGuest):
         if self._child is None or self._folder is None:
             return Exit(None)
         code = self._child.poll()
-        return None if code is None else Exit(code, _tail(self._folder / "output"))
+        return None if code is None else Exit(code, _tail(self._folder.path / "output"))
 
     async def _usage(self) -> Usage | None:
         if self._child is None or self._folder is None or self._child.poll() is not None:
             return None
-        return await asyncio.to_thread(_measure, self._child.pid, self._folder, self._limits.scratch_bytes)
+        return await asyncio.to_thread(
+            _measure, self._child.pid, self._folder.path, self._limits.scratch_bytes
+        )
 
     async def _kill(self) -> None:
         if self._child:
@@ -105,15 +98,6 @@ class _ProcessGuest(RunnerGuest):
             f"Deno exited with status {ended.code} before it connected: {ended.output.strip()[-600:]}\n"
             "Install corellium-mcp again, then run `corellium-mcp doctor`."
         )
-
-
-def reap_scratch_folders() -> None:
-    """Delete the folders of this user's servers that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}*"):
-        owner = Owner.find_in(folder.name)
-        with suppress(OSError):
-            if owner and owner.is_dead() and not folder.is_symlink() and folder.stat().st_uid == os.getuid():
-                _delete(folder)
 
 
 def _measure(pid: int, folder: Path, scratch_limit: int) -> Usage | None:
@@ -143,14 +127,14 @@ def _folder_bytes(folder: Path, limit: int) -> int:
     return total
 
 
-def _delete(folder: Path) -> None:
+def _delete(folder: LockedFolder) -> None:
     # A script may have taken the permissions off its own folders.
-    for parent, names, _ in os.walk(folder):
+    for parent, names, _ in os.walk(folder.path):
         for child in (Path(parent, name) for name in names):
             with suppress(OSError):
                 if not child.is_symlink():
                     child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    folder.remove()
 
 
 def _tail(path: Path) -> str:

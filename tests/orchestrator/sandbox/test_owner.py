@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import replace
 
@@ -11,7 +10,6 @@ import pytest
 from corellium_mcp.sandbox.confinement import OWNER_LABEL
 from corellium_mcp.sandbox.engine import is_abandoned
 from corellium_mcp.sandbox.owner import Owner
-from corellium_mcp.sandbox.process import FOLDER_PREFIX, reap_scratch_folders
 
 ME = Owner.current()
 
@@ -26,8 +24,8 @@ def dead():
 
 
 def test_a_mark_names_its_owner():
-    assert Owner.find_in(f"{FOLDER_PREFIX}{ME.mark}.x1") == ME
-    assert Owner.find_in("v2-something-newer") is None
+    assert Owner.from_mark(ME.mark) == ME
+    assert Owner.from_mark("v2-something-newer") is None
 
 
 def test_a_reused_pid_is_not_the_owner():
@@ -51,21 +49,3 @@ def test_which_containers_are_abandoned(dead):
     assert not abandoned(elsewhere, "exited", hours=1)
     assert not abandoned(elsewhere, "running", hours=48)
     assert not abandoned("v2-something-newer", "exited", hours=48)
-
-
-def test_only_a_dead_owners_folders_are_reaped(dead, tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    kept = [tmp_path / name for name in (f"{FOLDER_PREFIX}{ME.mark}.a", f"{FOLDER_PREFIX}other", "documents")]
-    locked = tmp_path / f"{FOLDER_PREFIX}{dead.mark}.b" / "locked"
-    for folder in [*kept, locked]:
-        folder.mkdir(parents=True)
-        (folder / "file").write_text("data")
-    (locked / "link").symlink_to(kept[-1])
-    locked.chmod(0)
-    link = tmp_path / f"{FOLDER_PREFIX}{dead.mark}.c"
-    link.symlink_to(kept[-1])
-
-    reap_scratch_folders()
-
-    assert set(tmp_path.iterdir()) == {*kept, link}
-    assert all((folder / "file").exists() for folder in kept)

@@ -1,0 +1,96 @@
+"""The sandbox's part of `doctor`. It builds no image and reaps nothing."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal
+
+from corellium_bridge.config import Limits
+from corellium_mcp.sandbox import advice
+from corellium_mcp.sandbox.base import Sandbox, SandboxUnavailable
+from corellium_mcp.sandbox.conformance import CHECK_LIMITS, CHECKS, Check, Nonconforming
+from corellium_mcp.sandbox.docker_api import connect, docker_address, translated
+from corellium_mcp.sandbox.engine import check_runtime
+from corellium_mcp.sandbox.factory import open_level
+from corellium_mcp.sandbox.image import NotBuilt, find_image
+from corellium_mcp.sandbox.probe import probe
+from corellium_mcp.settings.model import Level, SandboxSettings
+
+_CHECKS_AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warn", "fail", "skip"]
+    detail: str
+    """For a failure, the cause and the fix."""
+
+
+async def diagnose(settings: SandboxSettings, limits: Limits) -> list[Finding]:
+    level = settings.levels[0]
+    findings = await asyncio.to_thread(_examine_engine, level, settings)
+    if any(finding.status in ("warn", "fail") for finding in findings):
+        return [*findings, Finding("sandbox", "skip", "Not tried until the above is put right.")]
+    findings.append(await _start_one(level, settings, limits))
+    if findings[-1].status == "ok":
+        findings += await _run_checks(level, settings)
+    return findings
+
+
+def _examine_engine(level: Level, settings: SandboxSettings) -> list[Finding]:
+    """Stops at the first step that fails, because each needs the one before."""
+    if level == "process":
+        return [Finding("docker", "skip", "CORELLIUM_SANDBOX=process uses no container.")]
+    findings = []
+    step = "docker"
+    try:
+        with connect() as client, translated():
+            findings.append(Finding(step, "ok", f"{client.version()['Version']} at {docker_address()}"))
+            step = "runsc"
+            if level == "gvisor":
+                check_runtime(client, settings.docker_runtime)
+                findings.append(Finding(step, "ok", f"registered as {settings.docker_runtime!r}"))
+            else:
+                findings.append(Finding(step, "skip", "CORELLIUM_SANDBOX=docker does without gVisor."))
+            step = "image"
+            findings.append(Finding(step, "ok", find_image(client, settings.image)))
+    except NotBuilt as problem:
+        findings.append(Finding(step, "warn", str(problem)))
+    except SandboxUnavailable as problem:
+        findings.append(Finding(step, "fail", f"{problem}\n{advice.weaker_levels(level)}"))
+    return findings
+
+
+async def _start_one(level: Level, settings: SandboxSettings, limits: Limits) -> Finding:
+    """With the operator's own limits, which may be too tight to start in."""
+    sandbox = open_level(level, settings, limits, housekeeping=False)
+    try:
+        outcome = await probe(sandbox, "return 6 * 7")
+    except SandboxUnavailable as problem:
+        return Finding("sandbox", "fail", str(problem))
+    finally:
+        await sandbox.aclose()
+    if outcome.result != 42:
+        return Finding("sandbox", "fail", f"A trivial script failed: {outcome.error}")
+    return Finding("sandbox", "ok", f"a script ran at the {level} level")
+
+
+async def _run_checks(level: Level, settings: SandboxSettings) -> list[Finding]:
+    sandbox = open_level(level, settings, CHECK_LIMITS, housekeeping=False)
+    turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
+    try:
+        return await asyncio.gather(*(_run_check(check, sandbox, turns) for check in CHECKS))
+    finally:
+        await sandbox.aclose()
+
+
+async def _run_check(check: Check, sandbox: Sandbox, turns: asyncio.Semaphore) -> Finding:
+    try:
+        async with turns:
+            await check.run(sandbox)
+    except SandboxUnavailable as problem:
+        return Finding(check.name, "fail", str(problem))
+    except Nonconforming as problem:
+        fix = "Use no real token here until this passes. `docker info` warns of limits that it cannot set."
+        return Finding(check.name, "fail", f"Expected that {check.promise}, but {problem}. {fix}")
+    return Finding(check.name, "ok", check.promise)

@@ -1,0 +1,1 @@
+"""Real file formats for what a device holds and produces."""

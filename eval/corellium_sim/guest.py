@@ -1,0 +1,301 @@
+"""The operating system inside a device: its files, apps, processes and screen."""
+
+import itertools
+import json
+import posixpath
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from corellium_sim.display import Scene, contains, icon_box
+from corellium_sim.errors import GuestError, Json
+from corellium_sim.files import FileSystem
+from corellium_sim.formats.appdata import app_files
+from corellium_sim.formats.packages import Package, build_apk, default_name, info_plist, read_package
+from corellium_sim.hardware import Model
+from corellium_sim.world import SEED_TIME, World, iso
+
+_SYSTEM_APPS = {
+    "ios": {
+        "com.apple.Preferences": "Settings",
+        "com.apple.mobilesafari": "Safari",
+        "com.apple.camera": "Camera",
+    },
+    "android": {
+        "com.android.settings": "Settings",
+        "com.android.chrome": "Chrome",
+        "com.android.camera2": "Camera",
+    },
+}
+_DAEMONS = {
+    "ios": ((0, "kernel_task"), (1, "launchd"), (58, "SpringBoard"), (63, "backboardd"), (97, "securityd")),
+    "android": (
+        (1, "init"),
+        (212, "zygote64"),
+        (240, "surfaceflinger"),
+        (388, "system_server"),
+        (402, "adbd"),
+    ),
+    "iot": ((1, "systemd"), (310, "sshd")),
+}
+_FOLDERS = {
+    "ios": ("/tmp", "/var/tmp", "/var/root", "/var/mobile/Documents", "/var/mobile/Library", "/usr/bin"),
+    "android": ("/data/local/tmp", "/data/data", "/sdcard/Download", "/system/bin"),
+    "iot": ("/tmp", "/home"),
+}
+
+
+class Process(NamedTuple):
+    pid: int
+    name: str
+
+
+class Crash(NamedTuple):
+    bundle_id: str
+    path: str
+
+
+@dataclass
+class App:
+    bundle_id: str
+    name: str
+    version: str
+    executable: str
+    bundle_path: str
+    data_path: str
+    system: bool = False
+    size: int = 1 << 20
+    installed: float = SEED_TIME
+    launches: int = 0
+    pid: int | None = None
+
+    def view(self) -> Json:
+        return {
+            "bundleID": self.bundle_id,
+            "name": self.name,
+            "applicationType": "System" if self.system else "User",
+            "running": self.pid is not None,
+            "bundlePath": self.bundle_path,
+            "bundleDataPath": self.data_path,
+            "diskUsage": self.size,
+            "Date": int(self.installed),
+            "tags": [],
+        }
+
+
+@dataclass(frozen=True)
+class Disk:
+    """What a snapshot keeps."""
+
+    files: FileSystem
+    apps: tuple[App, ...]
+    profiles: tuple[str, ...]
+
+
+class Guest:
+    def __init__(
+        self, world: World, device_id: str, model: Model, os: str, rooted: bool, on_use: Callable[[App], None]
+    ) -> None:
+        self._world = world
+        self._device_id = device_id
+        self._model = model
+        self._on_use = on_use
+        self._pids = itertools.count(1201, 7)
+        self.platform = model.platform
+        self.os = os
+        self.rooted = rooted
+        self.hostname = "iPhone" if self.platform == "ios" else "localhost"
+        self.files = FileSystem(world.now)
+        self.apps: dict[str, App] = {}
+        self.profiles: list[str] = []
+        self.crashes: list[Crash] = []
+        self.frontmost: str | None = None
+        self.typed = ""
+        self.locked = False
+        self.ssl_pinning = True
+        self.adb_auth = False
+        self._lay_out_system()
+
+    @property
+    def properties(self) -> dict[str, str]:
+        """What `getprop` knows, on Android."""
+        release = self.os.partition(".")[0]
+        return {
+            "ro.build.version.release": release,
+            "ro.build.version.sdk": str(int(release) + 20),
+            "ro.build.type": "userdebug",
+            "ro.debuggable": "1",
+            "ro.hardware": self._model.flavor,
+            "ro.product.model": self._model.name,
+            "ro.product.cpu.abi": "arm64-v8a",
+            "ro.serialno": self._device_id[:8].upper(),
+            "net.hostname": self.hostname,
+        }
+
+    def processes(self) -> list[Process]:
+        apps = [Process(app.pid, app.executable) for app in self.apps.values() if app.pid is not None]
+        return [Process(*daemon) for daemon in _DAEMONS[self.platform]] + apps
+
+    def app(self, bundle_id: str) -> App:
+        if bundle_id not in self.apps:
+            raise GuestError(f"No app with the bundle id {bundle_id} is installed")
+        return self.apps[bundle_id]
+
+    def temp_path(self) -> str:
+        folder = "/data/local/tmp" if self.platform == "android" else "/tmp"
+        return f"{folder}/agent.{self._world.new_id('temp', self._device_id)[:8]}"
+
+    def install(self, path: str) -> App:
+        """Installs the package at a path on the device. A package in a temporary file is used up."""
+        content = self.files.read(path)
+        package = read_package(content, self.platform)
+        app = self.add_app(package.bundle_id, package.name, package.version)
+        app.size = content.size
+        if self.platform == "android":
+            self.files.write(app.bundle_path, content)
+        if posixpath.basename(path).startswith("agent."):
+            self.files.delete(path)
+        return app
+
+    def add_app(self, bundle_id: str, name: str | None = None, version: str = "1.0.0") -> App:
+        """Installs an app without a package. Like an update, it keeps the data of an earlier version."""
+        if bundle_id in self.apps:
+            self._refuse_system(self.apps[bundle_id], "replaced")
+            self._end(self.apps[bundle_id])
+        package = Package(bundle_id, name or default_name(bundle_id), version)
+        app = self._register(package, system=False)
+        app.installed = self._world.now()
+        if self.platform == "android":
+            self.files.write(app.bundle_path, build_apk(bundle_id, version))
+        else:
+            self.files.write(f"{app.bundle_path}/Info.plist", info_plist(package))
+        self.files.mkdir(app.data_path)
+        return app
+
+    def uninstall(self, bundle_id: str) -> None:
+        app = self.app(bundle_id)
+        self._refuse_system(app, "uninstalled")
+        self._end(app)
+        del self.apps[bundle_id]
+        for path in filter(self.files.exists, (posixpath.dirname(app.bundle_path), app.data_path)):
+            self.files.delete(path)
+
+    def run(self, bundle_id: str) -> App:
+        app = self.app(bundle_id)
+        if self.locked and self.platform == "ios":
+            raise GuestError(f"Unable to launch {bundle_id} because the device is locked")
+        if app.pid is not None:
+            raise GuestError(f"{bundle_id} is already running")
+        app.pid = next(self._pids)
+        app.launches += 1
+        self.frontmost, self.typed = bundle_id, ""
+        if not app.system:
+            for path, data in app_files(self.platform, bundle_id, app.launches).items():
+                self.files.write(f"{app.data_path}/{path}", data)
+        self._on_use(app)
+        return app
+
+    def kill(self, bundle_id: str) -> None:
+        self._end(self.app(bundle_id))
+
+    def crash(self, bundle_id: str) -> str:
+        """Ends an app with a segmentation fault, and gives the path of its report."""
+        app = self.app(bundle_id)
+        number, when = len(self.crashes), iso(self._world.now())
+        if self.platform == "android":
+            path = f"/data/tombstones/tombstone_{number:02}"
+            report = (
+                f"{'*** ' * 15}***\nTimestamp: {when}\npid: {app.pid}, name: main  >>> {bundle_id} <<<\n"
+                "signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0000000000000010\n"
+                "backtrace:\n      #00 pc 0000000000014a2c  libapp.so (parse_message+44)\n"
+            )
+        else:
+            path = f"/var/mobile/Library/Logs/CrashReporter/{app.executable}-{when[:10]}-{number:06}.ips"
+            header = {"app_name": app.name, "bundleID": bundle_id, "bug_type": "309", "timestamp": when}
+            exception = {
+                "type": "EXC_BAD_ACCESS",
+                "signal": "SIGSEGV",
+                "subtype": "KERN_INVALID_ADDRESS at 0x10",
+            }
+            threads = [{"triggered": True, "frames": [{"symbol": "parse_message", "imageOffset": 84524}]}]
+            body = {"pid": app.pid, "procName": app.executable, "exception": exception, "threads": threads}
+            report = f"{json.dumps(header)}\n{json.dumps(body, indent=2)}\n"
+        self.files.write(path, report)
+        self._end(app)
+        self.crashes.append(Crash(bundle_id, path))
+        return path
+
+    def touch(self, x: float, y: float) -> None:
+        if self.locked:
+            return
+        if self.frontmost:
+            self._on_use(self.apps[self.frontmost])
+            return
+        for index, app in enumerate(self.apps.values()):
+            if contains(icon_box(self._model.screen, index), x, y):
+                self.frontmost = (self.run(app.bundle_id) if app.pid is None else app).bundle_id
+
+    def press(self, button: str) -> None:
+        if button == "holdButton":
+            self.locked = not self.locked
+        elif button == "homeButton" and self.locked:
+            self.locked = False
+        elif button in ("homeButton", "backButton"):
+            self.frontmost = None
+        elif len(button) == 1:
+            self.type(button)
+
+    def type(self, text: str) -> None:
+        if self.frontmost and not self.locked:
+            self.typed += text
+
+    def scene(self) -> Scene:
+        icons = tuple(app.name for app in self.apps.values())
+        front = self.apps[self.frontmost].name if self.frontmost else None
+        return Scene(self._model.screen, self.platform, self.locked, icons, front, self.typed)
+
+    def power_off(self) -> None:
+        for app in self.apps.values():
+            self._end(app)
+        self.locked = False
+
+    def save(self) -> Disk:
+        apps = tuple(replace(app, pid=None) for app in self.apps.values())
+        return Disk(self.files.copy(), apps, tuple(self.profiles))
+
+    def load(self, disk: Disk) -> None:
+        self.power_off()
+        self.files = disk.files.copy()
+        self.apps = {app.bundle_id: replace(app) for app in disk.apps}
+        self.profiles = list(disk.profiles)
+
+    def _end(self, app: App) -> None:
+        app.pid = None
+        if self.frontmost == app.bundle_id:
+            self.frontmost = None
+
+    def _refuse_system(self, app: App, verb: str) -> None:
+        if app.system:
+            raise GuestError(f"{app.bundle_id} is a system app and cannot be {verb}", "PermissionDenied")
+
+    def _register(self, package: Package, system: bool) -> App:
+        bundle_id, name = package.bundle_id, package.name
+        if self.platform == "android":
+            executable, data = bundle_id, f"/data/data/{bundle_id}"
+            bundle = f"/system/app/{name}/{name}.apk" if system else f"/data/app/{bundle_id}-1/base.apk"
+        else:
+            digest = self._world.digest("container", self._device_id, bundle_id)
+            outer, inner = (str(uuid.UUID(half, version=4)).upper() for half in (digest[:32], digest[32:]))
+            folder = "/Applications" if system else f"/var/containers/Bundle/Application/{outer}"
+            executable, bundle = name, f"{folder}/{name}.app"
+            data = f"/var/mobile/Containers/Data/Application/{inner}"
+        self.apps[bundle_id] = App(bundle_id, name, package.version, executable, bundle, data, system)
+        return self.apps[bundle_id]
+
+    def _lay_out_system(self) -> None:
+        for folder in _FOLDERS[self.platform]:
+            self.files.mkdir(folder)
+        self.files.write("/etc/hosts", "127.0.0.1\tlocalhost\n::1\tlocalhost\n")
+        for bundle_id, name in _SYSTEM_APPS.get(self.platform, {}).items():
+            self._register(Package(bundle_id, name, self.os), system=True)

@@ -73,6 +73,8 @@ class Schemas:
 
     def of_text(self, text: str) -> Json:
         """For the names in the client's tables of replies, such as `List[Project]`."""
+        if match := re.fullmatch(r"Optional\[(.+)\]", text):
+            return {**self.of_text(match[1]), "nullable": True}
         if match := re.fullmatch(r"List\[(.+)\]", text):
             return {"type": "array", "items": self.of_text(match[1])}
         if match := re.fullmatch(r"Dict\[str, (.+)\]", text):

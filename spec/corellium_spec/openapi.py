@@ -59,6 +59,7 @@ def _route(method: str, path: str, item: Mapping[str, Any], reader: SchemaReader
     operation = item[method.lower()]
     if not isinstance(operation, Mapping):
         raise SpecError("the operation is not an object")
+    reader.spend(operation)
     listed = sequence(item.get("parameters")) + sequence(operation.get("parameters"))
     response_media_types, response = _response(mapping(operation.get("responses")), reader)
     return Route(
@@ -81,7 +82,6 @@ def _parameters(path: str, listed: list[Any], reader: SchemaReader) -> tuple[Par
         for name in templates.parameter_names(path)
     }
     for node in listed:
-        reader.spend()
         for parameter in _unwrapped(reader.follow(node), reader):
             key = (parameter.location, parameter.name)
             if parameter.location != "path" or key in found:
@@ -96,9 +96,10 @@ def _unwrapped(raw: Mapping[str, Any], reader: SchemaReader) -> Iterator[Paramet
         return
     if location == "query" and raw.get("style", "form") == "form" and raw.get("explode", True):
         wrapper = _wrapper(raw.get("schema"), reader)
+        needed = {each for each in sequence(wrapper.get("required")) if is_name(each)}
         for field, node in mapping(wrapper.get("properties")).items():
             if is_name(field):
-                yield Parameter(field, "query", field in sequence(wrapper.get("required")), reader.read(node))
+                yield Parameter(field, "query", field in needed, reader.read(node))
         if wrapper.get("properties"):
             return
     required = location == "path" or raw.get("required") is True
@@ -132,7 +133,6 @@ def _content(raw: Mapping[str, Any], reader: SchemaReader) -> tuple[tuple[str, .
     """The media types, and the schema of the JSON one or else of the first."""
     content = {}
     for spelled, node in mapping(raw.get("content")).items():
-        reader.spend()
         if _MEDIA_TYPE.fullmatch(media_type := spelled.partition(";")[0].strip().lower()):
             content[media_type] = node
     if not content:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from corellium_spec import facts, templates
 from corellium_spec.catalog import build_catalog, catalog_from_openapi, load_catalog
+from corellium_spec.facts import Facts
 from corellium_spec.model import Catalog, SpecError
 from corellium_spec.openapi import read_openapi
 
@@ -35,16 +37,28 @@ def pin(document: object, path: Path, *, secrets: Iterable[str] = ()) -> Drift:
     Raises `SpecError` and leaves an older pin as it was if the document cannot be used, if its facts hold
     one of `secrets`, or if the file cannot be written.
     """
-    pulled = read_openapi(document)
-    text = facts.dumps(pulled)
-    if any(secret and json.dumps(secret)[1:-1][:_SECRET_PREFIX] in text for secret in secrets):
-        raise SpecError("The OpenAPI document holds the API token, so it was not pinned. Replace the token.")
+    pulled = _read_without(secrets, document)
     change = _compare(_in_force(path), build_catalog(pulled))
     try:
-        _replace(path, text)
+        _replace(path, facts.dumps(pulled))
     except OSError as error:
         raise SpecError(f"The spec cannot be pinned at {path}: {error.strerror}.") from error
     return change
+
+
+def _read_without(secrets: Iterable[str], document: object) -> Facts:
+    starts = [secret[:_SECRET_PREFIX] for secret in secrets if secret]
+    try:
+        pulled = read_openapi(document)
+    except SpecError as error:
+        message = str(error)
+        for start in starts:
+            message = re.sub(re.escape(start) + r"[^\s']*", "[masked]", message)
+        raise SpecError(message) from None
+    text = facts.dumps(pulled)
+    if any(json.dumps(start)[1:-1] in text for start in starts):
+        raise SpecError("The OpenAPI document holds the API token, so it was not pinned. Replace the token.")
+    return pulled
 
 
 def _in_force(path: Path) -> Catalog:

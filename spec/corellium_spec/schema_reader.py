@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from corellium_spec.model import REF_PREFIX, Schema, SpecError, referenced_name
 
 MAX_DEPTH = 40
-MAX_NODES = 500_000
+MAX_NODES = 200_000
 MAX_TEXT = 200
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
@@ -43,6 +43,7 @@ class SchemaReader:
     def follow(self, node: object) -> Mapping[str, Any]:
         """The object behind a path item, parameter, body or response that may be a `$ref`."""
         for _ in range(MAX_DEPTH):
+            self.spend(mapping(node))
             if "$ref" not in mapping(node):
                 return mapping(node)
             reference = mapping(node)["$ref"]
@@ -51,10 +52,10 @@ class SchemaReader:
         raise SpecError("its references go round in a circle")
 
     def read(self, node: object, depth: int = 0) -> Schema:
-        self.spend()
         if depth > MAX_DEPTH:
             raise SpecError(f"a schema is nested more than {MAX_DEPTH} levels deep")
         raw = mapping(node)
+        self.spend(raw)
         if "$ref" in raw:
             schema = self._reference(raw["$ref"], depth)
         else:
@@ -63,11 +64,11 @@ class SchemaReader:
             schema["nullable"] = True
         return schema
 
-    def spend(self) -> None:
-        """Count one piece of work: references let a small document unfold into a vast one."""
-        self._nodes += 1
+    def spend(self, node: Mapping[str, Any]) -> None:
+        """Count the work of reading `node`: references let a small document unfold into a vast one."""
+        self._nodes += 1 + sum(len(each) if isinstance(each, list | dict) else 1 for each in node.values())
         if self._nodes > MAX_NODES:
-            raise SpecError(f"it unfolds into more than {MAX_NODES:,} schemas and parameters")
+            raise SpecError(f"it unfolds into more than {MAX_NODES:,} parts")
 
     def named_schemas(self) -> dict[str, Schema]:
         """Every named schema that what was read so far refers to, directly or not."""

@@ -7,7 +7,7 @@ import click
 
 from corellium_mcp.cli.options import env_file_option
 
-COMMANDS = ("serve", "config", "doctor", "image", "spec")
+COMMANDS = ("serve", "demo", "config", "doctor", "image", "spec", "audit", "artifacts")
 
 
 class LazyGroup(click.Group):

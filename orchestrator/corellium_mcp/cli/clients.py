@@ -2,8 +2,11 @@
 
 import json
 import shlex
+import sys
+import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 SERVER_NAME = "corellium"
 
@@ -22,6 +25,12 @@ class Launch:
 class Client:
     where: str
     render: Callable[[Launch], str]
+
+
+def own_command() -> list[str]:
+    script = Path(sysconfig.get_path("scripts")) / "corellium-mcp"
+    # Without -P, Python would import modules from whichever project the client has open.
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "corellium_mcp"]
 
 
 def mcp_servers_json(launch: Launch) -> str:

@@ -4,14 +4,12 @@ import json
 import os
 import re
 import shlex
-import sys
-import sysconfig
 from pathlib import Path
 
 import click
 import platformdirs
 
-from corellium_mcp.cli.clients import CLIENTS, Launch, mcp_servers_json
+from corellium_mcp.cli.clients import CLIENTS, Launch, mcp_servers_json, own_command
 from corellium_mcp.cli.options import checked, current_settings, demo_option, env_file, env_file_option
 from corellium_mcp.settings import paths, values
 from corellium_mcp.settings.load import Reader, working_folder
@@ -72,7 +70,7 @@ def command(
     if "INPUT_DIRS" not in in_file:
         env["INPUT_DIRS"] = _input_dirs(settings, input_dirs, steps)
 
-    program, *args = _program()
+    program, *args = own_command()
     args += ["serve", *(["--demo"] if demo else []), *(["--env-file", str(named_file)] if named_file else [])]
     variables = {PREFIX + name: env[name] for name in sorted(env)} | _host_variables(settings, steps)
     launch = Launch(program, args, variables)
@@ -80,12 +78,6 @@ def command(
     for step in [*steps, *([] if as_json else [CLIENTS[client].where])]:
         click.echo(f"{step}\n", err=True)
     click.echo(mcp_servers_json(launch) if as_json else CLIENTS[client].render(launch))
-
-
-def _program() -> list[str]:
-    script = Path(sysconfig.get_path("scripts")) / "corellium-mcp"
-    # Without -P, Python would import modules from whichever project the client has open.
-    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "corellium_mcp"]
 
 
 def _carried_over(read: Reader, in_file: set[str], steps: list[str]) -> dict[str, str]:

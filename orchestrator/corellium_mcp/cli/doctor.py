@@ -6,30 +6,28 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corellium_mcp.cli.options import demo_option, env_file_option, json_option
+from corellium_mcp.cli.options import current_settings, env_file_option, json_option
 from corellium_mcp.cli.output import count, inert, print_json
-from corellium_mcp.cli.target import open_target
 from corellium_mcp.settings.model import Settings
 
 if TYPE_CHECKING:
     from corellium_mcp.sandbox.diagnosis import Finding
 
+NAME_WIDTH = 12
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "bright_black"}
 
 
 @click.command("doctor")
 @json_option
-@demo_option
 @env_file_option
-def command(as_json: bool, demo: bool) -> None:
+def command(as_json: bool) -> None:
     """Check the set-up, and say how to fix what is wrong.
 
     It checks the settings, the folders, search, the tenant and its token, the API's drift, Docker, gVisor,
     the image, and a real round trip through the sandbox with its limits. It changes nothing, and exits
     with 1 if a check fails.
     """
-    with open_target(demo=demo, quiet=True) as target:
-        findings = asyncio.run(_examine(target.settings, show=not as_json))
+    findings = asyncio.run(_examine(current_settings(quiet=True), show=not as_json))
     statuses = [finding.status for finding in findings]
     if as_json:
         print_json({"ok": "fail" not in statuses, "checks": [asdict(finding) for finding in findings]})
@@ -51,5 +49,6 @@ async def _examine(settings: Settings, *, show: bool) -> list["Finding"]:
         if show:
             # Never wrapped, so that a fix can be copied as one line.
             status = click.style(f"{finding.status:<4}", fg=COLOURS[finding.status], bold=True)
-            click.echo(f"{status}  {finding.name:<10}  {inert(finding.detail)}")
+            detail = inert(finding.detail).replace("\n", "\n" + " " * (NAME_WIDTH + 8))
+            click.echo(f"{status}  {finding.name:<{NAME_WIDTH}}  {detail}")
     return findings

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from corellium_bridge.config import Tenant
 from corellium_mcp.settings.load import load_settings
 from corellium_mcp.settings.model import Settings
 
@@ -26,6 +27,7 @@ env_file_option = click.option(
     help="Read settings from this file. It may set anything, and wins over the environment.",
 )
 demo_option = click.option("--demo", is_flag=True, help="Use the built-in simulator, never a real tenant.")
+demo_state_option = click.option("--demo", is_flag=True, help="Look at what demo mode left.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -46,3 +48,9 @@ def checked(settings: Settings) -> Settings:
     if settings.problem:
         raise click.ClickException(settings.problem)
     return settings
+
+
+def checked_tenant(settings: Settings) -> Tenant:
+    tenant = checked(settings).tenant
+    assert tenant, "settings without a problem have a tenant"
+    return tenant

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -38,6 +38,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     for number, row in enumerate(cells):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
         click.echo(line if number else click.style(line, bold=True))
+
+
+def describe_change(change: Mapping[str, object]) -> str:
+    created = f", created {change['id']}" if "id" in change else ""
+    return one_line(f"{change['method']} {change['path']} ({change['status']}{created})")
 
 
 def count(number: int, noun: str) -> str:

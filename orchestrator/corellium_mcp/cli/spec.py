@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from corellium_mcp.cli.options import checked, current_settings, env_file_option, json_option
+from corellium_mcp.cli.options import checked, checked_tenant, current_settings, env_file_option, json_option
 from corellium_mcp.cli.output import count, note, one_line, print_json
-from corellium_mcp.cli.target import checked_tenant
 
 
 @click.group("spec")

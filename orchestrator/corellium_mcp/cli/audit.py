@@ -1,0 +1,139 @@
+"""`audit`: read and check the audit log."""
+
+import json
+import re
+import textwrap
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from corellium_mcp.cli.options import (
+    checked,
+    current_settings,
+    demo_state_option,
+    env_file_option,
+    json_option,
+)
+from corellium_mcp.cli.output import count, inert, note, one_line, print_json
+
+file_argument = click.argument(
+    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+
+
+@click.group("audit")
+def command() -> None:
+    """Read and check the audit log."""
+
+
+@command.command()
+@file_argument
+@click.option("--run", "run_id", metavar="ID", help="Only this run, with its script.")
+@click.option("--last", type=click.IntRange(1, 10**9), metavar="N", help="Only the last N records.")
+@json_option
+@demo_state_option
+@env_file_option
+def show(file: Path | None, run_id: str | None, last: int | None, as_json: bool, demo: bool) -> None:
+    """Print the log, or FILE, oldest first.
+
+    This does not check the hash chain: `audit verify` does.
+    """
+    from corellium_bridge.audit import read_records
+
+    path = file or _configured_log(demo)
+    records: Iterable[dict[str, Any]] = read_records(path) if path.exists() else ()
+    if run_id:
+        records = (record for record in records if record.get("run") == run_id)
+    if last:
+        records = deque(records, maxlen=last)
+    shown = _print_array(records) if as_json else _print_lines(records, with_script=bool(run_id))
+    if not shown and run_id:
+        raise click.ClickException(f"{path} has no run {one_line(run_id)}.")
+    if not shown:
+        note(f"No records in {path}." + ("" if demo or file else " The demo's are under --demo."))
+
+
+@command.command()
+@file_argument
+@click.option(
+    "--head", metavar="HASH", help="A head printed earlier. If it is gone, the log was cut or replaced."
+)
+@json_option
+@demo_state_option
+@env_file_option
+def verify(file: Path | None, head: str | None, as_json: bool, demo: bool) -> None:
+    """Check the hash chain of the log, or of FILE. Exits with 1 if it is broken."""
+    from corellium_bridge import audit
+
+    if head is not None and not re.fullmatch("[0-9a-f]{64}", head := head.strip().lower()):
+        raise click.UsageError("--head takes the 64 hex digits that an earlier `audit verify` printed.")
+    path = file or _configured_log(demo)
+    if not path.exists():
+        raise click.ClickException(
+            f"There is no audit log at {path}. Check CORELLIUM_AUDIT_LOG, or name a file."
+        )
+    outcome = audit.verify(path)
+    problem = outcome.problem
+    known_head = head in (None, audit.FIRST_PREVIOUS)
+    if not problem and not known_head and all(record["hash"] != head for record in audit.read_records(path)):
+        problem = "No record has the hash given with --head: the log was cut short or replaced."
+    if as_json:
+        facts = {"records": outcome.records, "head": outcome.head, "torn_lines": outcome.torn_lines}
+        print_json({"ok": not problem, "path": str(path), **facts, "problem": problem})
+    elif problem:
+        click.echo(f"BROKEN  {path}\n{inert(problem)}")
+    else:
+        click.echo(f"Intact: {count(outcome.records, 'record')} in {path}\nHead: {outcome.head}")
+        for line in outcome.torn_lines:
+            click.echo(f"Line {line} was left unfinished, as by a crash or a full disk.")
+    if problem:
+        raise SystemExit(1)
+
+
+def _configured_log(demo: bool) -> Path:
+    return checked(current_settings(demo=demo, need_tenant=False)).bridge.audit_log
+
+
+def _print_array(records: Iterable[dict[str, Any]]) -> int:
+    """One record a line, so that a large log is never held in memory."""
+    shown = 0
+    click.echo("[", nl=False)
+    for shown, record in enumerate(records, 1):
+        click.echo(("\n" if shown == 1 else ",\n") + json.dumps(record), nl=False)
+    click.echo("\n]")
+    return shown
+
+
+def _print_lines(records: Iterable[dict[str, Any]], *, with_script: bool) -> int:
+    shown = 0
+    for record in records:
+        shown += 1
+        click.echo(
+            "  ".join(map(one_line, (record.get("time"), record.get("run", "-")))) + f"  {_describe(record)}"
+        )
+        if with_script and "script" in record:
+            click.echo(textwrap.indent(inert(str(record["script"])).rstrip(), "    | ", lambda _: True))
+    return shown
+
+
+def _describe(record: dict[str, Any]) -> str:
+    event = record.get("event")
+    method, _, template = str(record.get("operation")).partition(" ")
+    call = f"{method} {record.get('path') or template}"
+    if event == "script":
+        flags = [flag for flag in ("allow_destructive", "dry_run") if record.get(flag)]
+        label, details = "script", [str(record.get("script_sha256"))[:12], *flags]
+    elif event == "intent":
+        label, details = "sending", [call]
+    elif event == "call":
+        created = record.get("created") and f"created {record['created']}"
+        label, details = (
+            str(record.get("verdict")),
+            [call, record.get("status"), created, record.get("reason")],
+        )
+    else:
+        label, details = str(event), []
+    return f"{one_line(label):<7}  {'  '.join(one_line(detail) for detail in details if detail)}".rstrip()

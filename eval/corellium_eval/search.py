@@ -1,0 +1,151 @@
+"""`corellium-eval search`: relevance, reply size and latency of corellium_search."""
+
+import asyncio
+import json
+import os
+import re
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from corellium_eval.errors import EvalError
+from corellium_eval.scoring import tokens
+from corellium_mcp.search import Search, SearchError
+from corellium_mcp.settings.model import SearchSettings
+from corellium_spec.catalog import load_catalog
+
+QUERY_SETS = ("held-out", "tuning")
+_ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE|WS) /\S+")
+
+
+@dataclass(frozen=True)
+class LabelledQuery:
+    query: str
+    accept: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Relevance:
+    hit_at_1: float
+    hit_at_5: float
+    misses: Sequence[str]
+    """Each query whose first entry is wrong, with that entry."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    engine: str
+    kind: str
+    hit_at_1: float
+    hit_at_5: float
+    mean_tokens: float
+    median_ms: float
+    p95_ms: float
+
+
+def load_queries(source: str) -> list[LabelledQuery]:
+    """One of `QUERY_SETS`, or a file of JSON lines with `query` and `accept`."""
+    file = files("corellium_eval") / "queries" / f"{source}.jsonl" if source in QUERY_SETS else Path(source)
+    try:
+        rows = [json.loads(line) for line in file.read_text("utf-8").splitlines() if line.strip()]
+        queries = [LabelledQuery(row["query"], row["accept"]) for row in rows]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise EvalError(f"Cannot read {source} as JSON lines with `query` and `accept`: {error}") from error
+    if not queries:
+        raise EvalError(f"{source} holds no queries.")
+    return queries
+
+
+def routes_in(reply: str) -> list[str]:
+    """The route of each entry of a `detail=name` reply, or "" for an entry that has none."""
+    return [found[0] if (found := _ROUTE.search(line)) else "" for line in reply.splitlines()]
+
+
+async def relevance(search: Search, queries: Sequence[LabelledQuery], kind: str | None) -> Relevance:
+    """Read from the reply's text, as a model would. A wrapper or recipe counts as its main operation."""
+    within_five, misses = 0, []
+    for each in queries:
+        reply = await search.answer(each.query, "name", kind, 5)
+        hits = [route in each.accept for route in routes_in(reply)[:5]]
+        within_five += any(hits)
+        if not hits[0]:
+            misses.append(f"{each.query} -> {reply.splitlines()[0]}")
+    return Relevance(1 - len(misses) / len(queries), within_five / len(queries), misses)
+
+
+async def measure(
+    settings: SearchSettings, queries: Sequence[LabelledQuery], rounds: int, show_misses: bool
+) -> list[Measurement]:
+    search = Search(load_catalog(), settings)
+    engine = "meilisearch" if settings.meili_url else "embedded"
+    rows = []
+    for kind in ("operation", None):
+        found = await relevance(search, queries, kind)
+        replies, times = await _timed(search, queries, kind, rounds)
+        # An outage would pass the embedded index's figures off as Meilisearch's.
+        if search.outages:
+            raise EvalError("Meilisearch did not answer every search, so it was not measured.")
+        for miss in found.misses if show_misses else ():
+            click.echo(f"{engine}, {kind or 'any'}: {miss}", err=True)
+        size = statistics.mean(map(tokens.count, replies))
+        median, p95 = statistics.median(times), sorted(times)[int(0.95 * len(times))]
+        rows.append(Measurement(engine, kind or "any", found.hit_at_1, found.hit_at_5, size, median, p95))
+    await search.aclose()
+    return rows
+
+
+async def _timed(
+    search: Search, queries: Sequence[LabelledQuery], kind: str | None, rounds: int
+) -> tuple[list[str], list[float]]:
+    replies, times = [], []
+    for each in list(queries) * rounds:
+        start = time.perf_counter()
+        replies.append(await search.answer(each.query, kind=kind))
+        times.append((time.perf_counter() - start) * 1000)
+    return replies[: len(queries)], times
+
+
+@click.command("search")
+@click.option(
+    "--queries",
+    "source",
+    default="held-out",
+    show_default=True,
+    help="held-out, tuning, or a JSON-lines file.",
+)
+@click.option("--meili-url", envvar="CORELLIUM_MEILI_URL", help="Also measure this Meilisearch.")
+@click.option("--rounds", type=click.IntRange(min=1), default=3, show_default=True, help="Timed passes.")
+@click.option("--misses", is_flag=True, help="Print the queries whose first entry is wrong.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
+def command(source: str, meili_url: str | None, rounds: int, misses: bool, as_json: bool) -> None:
+    """Measure hit@1, hit@5, the tokens of a default reply, and latency, on each engine.
+
+    Meilisearch's key is read from CORELLIUM_MEILI_KEY.
+    """
+    queries = load_queries(source)
+    engines = [SearchSettings()]
+    if meili_url:
+        engines.append(SearchSettings(meili_url, os.environ.get("CORELLIUM_MEILI_KEY")))
+    try:
+        rows = [
+            row for settings in engines for row in asyncio.run(measure(settings, queries, rounds, misses))
+        ]
+    except SearchError as error:
+        raise EvalError(f"A query in {source} is unusable: {error}") from error
+    if as_json:
+        click.echo(
+            json.dumps({"version": 1, "queries": len(queries), "rows": [*map(asdict, rows)]}, indent=2)
+        )
+        return
+    click.echo(f"{len(queries)} queries from {source}\n")
+    click.echo("| Engine | kind | hit@1 | hit@5 | Tokens | Median ms | p95 ms |\n" + "|---" * 7 + "|")
+    for row in rows:
+        click.echo(
+            f"| {row.engine} | {row.kind} | {row.hit_at_1:.3f} | {row.hit_at_5:.3f} "
+            f"| {row.mean_tokens:.0f} | {row.median_ms:.1f} | {row.p95_ms:.1f} |"
+        )

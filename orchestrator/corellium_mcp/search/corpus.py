@@ -1,0 +1,107 @@
+"""The documents as weighted terms: the embedded index, and what the ranking reads under both engines."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from heapq import nlargest
+
+from corellium_spec.discovery.documents import Document, Kind
+from corellium_spec.discovery.vocabulary import ACTION, BROADER, PLURAL, SEE, Vocabulary, split_words
+from corellium_spec.model import Effect
+
+CANDIDATES = 40
+"""How many documents an engine offers to the ranking, unless the caller wants more entries."""
+
+FIRST_PHRASE_COUNTS = 3
+SATURATION = 0.8
+LENGTH_EFFECT = 0.3
+RARITY_FLOOR = 1.0
+VERB_WEIGHT = 0.6
+ACTION_WEIGHT = 1.0
+BROADER_WEIGHT = 0.8
+PLURAL_WEIGHT = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    number: int
+    document: Document
+    strengths: Mapping[str, float]
+    """From 0 to 1: how typical each term is of the document."""
+    phrases_with: Mapping[str, Sequence[int]]
+    phrase_lengths: Sequence[float]
+
+
+class Corpus:
+    def __init__(self, documents: Sequence[Document], vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.words: Counter[str] = Counter(vocabulary.words)
+        terms_of = cache(self._terms)
+        phrases = [[terms for text in d.phrases if (terms := terms_of(text))] for d in documents]
+        self.weights = self._term_weights(documents, phrases)
+        self._usual_size = sum(map(len, phrases)) / max(len(phrases), 1)
+        self.entries = [
+            self._entry(number, *pair) for number, pair in enumerate(zip(documents, phrases, strict=True))
+        ]
+        self._postings: dict[str, list[tuple[Entry, float]]] = defaultdict(list)
+        for entry in self.entries:
+            for term, strength in entry.strengths.items():
+                self._postings[term].append((entry, strength))
+
+    def retrieve(self, terms: Mapping[str, float], kind: Kind | None, count: int) -> list[Entry]:
+        totals: dict[Entry, float] = defaultdict(float)
+        for term, weight in terms.items():
+            for entry, strength in self._postings.get(term, ()):
+                totals[entry] += weight * strength
+        wanted = (entry for entry in totals if kind in (None, entry.document.kind))
+        return nlargest(count, wanted, key=totals.__getitem__)
+
+    def _terms(self, phrase: str) -> tuple[str, ...]:
+        words = split_words(phrase)
+        self.words.update(words)
+        reading = self.vocabulary.read(words)
+        return reading.terms + reading.actions
+
+    def _term_weights(
+        self, documents: Sequence[Document], phrases: list[list[tuple[str, ...]]]
+    ) -> dict[str, float]:
+        """Rare terms weigh more. Wrappers and unreviewed twins repeat an operation, so they don't count."""
+        counted = [d.operation is d.source and d.operation.reviewed for d in documents]
+        spread: Counter[str] = Counter()
+        for counts, document_phrases in zip(counted, phrases, strict=True):
+            spread.update(dict.fromkeys((term for terms in document_phrases for term in terms), int(counts)))
+        return {
+            term: self._class_weight(term) * math.log(1 + (sum(counted) + 1) / (max(count, 1) + RARITY_FLOOR))
+            for term, count in spread.items()
+        }
+
+    def _class_weight(self, term: str) -> float:
+        if term == PLURAL:
+            return PLURAL_WEIGHT
+        if term.startswith(ACTION):
+            return ACTION_WEIGHT
+        if term.startswith(BROADER):
+            return BROADER_WEIGHT
+        return VERB_WEIGHT if self.vocabulary.is_verb(term) else 1.0
+
+    def _entry(self, number: int, document: Document, phrases: list[tuple[str, ...]]) -> Entry:
+        phrases_with = defaultdict(list)
+        for position, terms in enumerate(phrases):
+            for term in terms:
+                phrases_with[term].append(position)
+        counts = {
+            term: len(found) + (FIRST_PHRASE_COUNTS - 1) * (found[0] == 0)
+            for term, found in phrases_with.items()
+        }
+        if document.effect is Effect.READ and SEE in self.weights:
+            counts[SEE] = max(counts.get(SEE, 0), len(phrases))
+        half = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * len(phrases) / self._usual_size)
+        strengths = {term: count / (count + half) for term, count in counts.items()}
+        return Entry(
+            number, document, strengths, dict(phrases_with), [self._length(terms) for terms in phrases]
+        )
+
+    def _length(self, terms: Iterable[str]) -> float:
+        return math.hypot(*(self.weights[term] for term in terms))

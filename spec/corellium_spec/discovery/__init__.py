@@ -1,0 +1,1 @@
+"""What search knows: a document for each operation, wrapper and recipe, and the words of the field."""

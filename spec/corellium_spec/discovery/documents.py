@@ -1,0 +1,98 @@
+"""One search document for each operation, wrapper and recipe that a catalog can serve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from corellium_spec import templates
+from corellium_spec.discovery.phrasebook import Phrases, load_phrasebook
+from corellium_spec.model import Catalog, Effect, Operation
+
+try:  # TEMPORARY
+    from corellium_spec.recipes import Recipe, load_recipes
+    from corellium_spec.wrappers import Wrapper, load_wrappers
+except ImportError:
+    Recipe = Wrapper = object
+    load_recipes = load_wrappers = tuple
+
+Kind = Literal["operation", "wrapper", "recipe"]
+_WORST_FIRST = (Effect.ADMIN, Effect.DESTRUCTIVE, Effect.EXEC, Effect.WRITE, Effect.READ)
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    kind: Kind
+    name: str
+    source: Operation | Wrapper | Recipe
+    operation: Operation | None
+    """The operation itself, or the main one of a wrapper or recipe. None for one that calls no route."""
+    effect: Effect
+    phrases: tuple[str, ...]
+    """The plainest first."""
+    usage: int
+    stands_in: bool = False
+    """A wrapper that does all that its operation does, so a reply needs only the wrapper."""
+
+
+def build_documents(catalog: Catalog) -> tuple[Document, ...]:
+    phrasebook = load_phrasebook()
+    phrases = {templates.shape(*key.split(" ")): value for key, value in phrasebook.items() if " " in key}
+    operations = {
+        shape: _operation_document(operation, phrases.get(shape, Phrases()))
+        for operation in catalog.operations
+        for shape in [templates.shape(operation.method, operation.path)]
+    }
+    return (*operations.values(), *_script_documents(operations))
+
+
+def _operation_document(operation: Operation, phrases: Phrases) -> Document:
+    route = templates.PLACEHOLDER.sub("", operation.path.split("{instanceId}/")[-1])
+    own = (operation.summary, operation.member, operation.operation_id or "", route)
+    return Document(
+        "operation",
+        operation.member,
+        operation,
+        operation,
+        operation.effect,
+        phrases.asks + own,
+        phrases.usage,
+    )
+
+
+def _script_documents(operations: dict[str, Document]) -> Iterator[Document]:
+    sources: tuple[Wrapper | Recipe, ...] = (*load_wrappers(), *load_recipes())
+    for source in sources:
+        shapes = [templates.shape(*key.split(" ")) for key in source.operations]
+        # Offer only what the tenant serves.
+        if all(shape in operations for shape in shapes):
+            yield _script_document(source, [operations[shape] for shape in shapes])
+
+
+def _script_document(source: Wrapper | Recipe, used: list[Document]) -> Document:
+    is_wrapper = isinstance(source, Wrapper)
+    phrases = load_phrasebook().get(source.name, Phrases(inherits=is_wrapper))
+    main = used[0] if used else None
+    inherited = main if phrases.inherits else None
+    return Document(
+        kind="wrapper" if is_wrapper else "recipe",
+        name=source.name,
+        source=source,
+        operation=main.operation if main else None,
+        effect=_effect(source, used),
+        phrases=(*(inherited.phrases if inherited else ()), *phrases.asks, source.name, source.summary),
+        usage=inherited.usage if inherited else phrases.usage,
+        stands_in=inherited is not None,
+    )
+
+
+def _effect(source: Wrapper | Recipe, used: list[Document]) -> Effect:
+    effects = {document.effect for document in used}
+    # A gated step that needs no flag is housekeeping, such as deleting the call's own temporary file.
+    needs_flag = (
+        source.allow_destructive if isinstance(source, Recipe) else bool(used) and used[0].effect.gated
+    )
+    if not needs_flag:
+        effects = {Effect.WRITE if effect.gated else effect for effect in effects}
+    elif not any(effect.gated for effect in effects):
+        return Effect.DESTRUCTIVE
+    return next((effect for effect in _WORST_FIRST if effect in effects), Effect.READ)

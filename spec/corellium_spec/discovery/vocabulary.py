@@ -1,0 +1,176 @@
+"""Turns a sentence into search terms, by the rules of vocabulary.toml."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import snowballstemmer
+
+BROADER = "~"
+"""Marks a term that words imply: `~sensor` for "battery"."""
+ACTION = "!"
+"""Marks what a verb asks for: `!delete`."""
+SEE = ACTION + "see"
+PLURAL = BROADER + "plural"
+
+_CAMEL_JOINT = re.compile(
+    r"(?<=[a-z0-9]{2})(?=[A-Z][a-z])|(?<=[a-z]{3})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
+)
+_WORD = re.compile(r"[^\W_]+")
+_GAP = "..."
+_LONGEST_TERM = 4
+"""In words, articles aside."""
+_MAX_GAP = 4
+_GAP_ENDS = frozenset({"to", "and"})
+
+
+class Token(NamedTuple):
+    stem: str
+    written: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one clause says."""
+
+    terms: tuple[str, ...]
+    verb: str | None
+    actions: tuple[str, ...]
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case words, with identifiers and paths taken apart and accents dropped."""
+    if not text.isascii():
+        text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return _WORD.findall(_CAMEL_JOINT.sub(" ", text).lower())
+
+
+def _items(listed: str) -> list[str]:
+    return [" ".join(item.split()) for item in listed.split(",")]
+
+
+class Vocabulary:
+    def __init__(self, source: dict[str, Any]) -> None:
+        self._unstemmed = frozenset(_items(source["unstemmed"]))
+        self.stem = lru_cache(maxsize=20_000)(self._stem)
+        self._articles = frozenset(_items(source["articles"]))
+        self.requests, self.asides, self.joints, self.questions = (
+            _items(source[name]) for name in ("requests", "asides", "joints", "questions")
+        )
+        self._filler = frozenset(map(self.stem, _items(source["filler"])))
+        self._weak_verbs = frozenset(map(self.stem, _items(source["weak_verbs"])))
+        self._same = {
+            self._stems(term.replace(_GAP, "")): self.stem(key) for key, term in _pairs(source["same"])
+        }
+        self._separable = {
+            self._stems(term.replace(_GAP, "")) for _, term in _pairs(source["same"]) if _GAP in term
+        }
+        self._openers = {stems[0] for stems in self._same}
+        self._broader = self._implications(BROADER, source["broader"])
+        self._actions = self._implications(ACTION, source["actions"])
+        # A broader term's own name implies it too.
+        for name in source["broader"]:
+            self._broader.setdefault((self.stem(name),), []).append(BROADER + name)
+        self.words = frozenset(split_words(" ".join(_texts(source))))
+
+    def read(self, words: Sequence[str]) -> Reading:
+        tokens = list(self._canonical(words))
+        stems = [token.stem for token in tokens]
+        content = [token for token in tokens if token.stem not in self._filler and not token.stem.isdigit()]
+        terms = [token.stem for token in content]
+        for start in range(len(stems)):
+            for length in range(1, min(_LONGEST_TERM, len(stems) - start) + 1):
+                terms += self._broader.get(tuple(stems[start : start + length]), ())
+        if any(self._is_plural(token.written) for token in content):
+            terms.append(PLURAL)
+        verb = self._main_verb(content)
+        actions = [SEE] if words and words[0] in self.questions else self._actions.get((verb or "",), [])
+        return Reading(tuple(dict.fromkeys(terms)), verb, tuple(actions))
+
+    def is_verb(self, term: str) -> bool:
+        return (term,) in self._actions
+
+    def opens_with_verb(self, words: Sequence[str]) -> bool:
+        first = next(self._canonical(words), None)
+        return first is not None and first.written == words[0] and self.is_verb(first.stem)
+
+    def _main_verb(self, tokens: list[Token]) -> str | None:
+        # A participle describes and does not ask: "installed apps".
+        verbs = [t for t in tokens if self.is_verb(t.stem) and not re.search(r"[^e]ed$", t.written)]
+        if verbs and verbs[0].stem in self._weak_verbs:
+            last = tokens[-1]
+            if (
+                last in verbs
+                and last.stem not in self._weak_verbs
+                and not last.written.endswith(("ing", "s"))
+            ):
+                return last.stem
+        return verbs[0].stem if verbs else None
+
+    def _canonical(self, words: Sequence[str]) -> Iterator[Token]:
+        """The words without articles, each synonym replaced. The longest term wins."""
+        tokens = [Token(self.stem(word), word) for word in words if word not in self._articles]
+        while tokens:
+            first, length = tokens[0], 1
+            if first.stem in self._openers:
+                self._rejoin(tokens)
+                for size in range(min(_LONGEST_TERM, len(tokens)), 0, -1):
+                    if key := self._same.get(tuple(token.stem for token in tokens[:size])):
+                        first, length = Token(key, first.written), size
+                        break
+            yield first
+            del tokens[:length]
+
+    def _rejoin(self, tokens: list[Token]) -> None:
+        """Move a verb's particle next to it: "turn phone off" becomes "turn off phone"."""
+        for position, token in enumerate(tokens[1 : _MAX_GAP + 2], start=1):
+            if token.written in _GAP_ENDS:
+                return
+            if (tokens[0].stem, token.stem) in self._separable:
+                tokens.insert(1, tokens.pop(position))
+                return
+
+    def _is_plural(self, word: str) -> bool:
+        return len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is", "tps", "ios"))
+
+    def _stem(self, word: str) -> str:
+        for form in (word, word.removesuffix("s"), re.sub("ies$", "y", word)):
+            if form in self._unstemmed:
+                return form
+        # A stemmer holds state, and searches may run in several threads.
+        stem: str = snowballstemmer.stemmer("english").stemWord(word)
+        return stem
+
+    def _stems(self, term: str) -> tuple[str, ...]:
+        return tuple(self.stem(word) for word in split_words(term) if word not in self._articles)
+
+    def _implications(self, mark: str, table: dict[str, str]) -> dict[tuple[str, ...], list[str]]:
+        implied: dict[tuple[str, ...], list[str]] = {}
+        for name, term in _pairs(table):
+            found = implied.setdefault(tuple(token.stem for token in self._canonical(split_words(term))), [])
+            if mark + name not in found:
+                found.append(mark + name)
+        return implied
+
+
+def _pairs(table: dict[str, str]) -> Iterable[tuple[str, str]]:
+    return ((key, term) for key, listed in table.items() for term in _items(listed))
+
+
+def _texts(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from value
+            yield from _texts(value)
+        elif key != "version":
+            yield value
+
+
+@cache
+def load_vocabulary() -> Vocabulary:
+    return Vocabulary(tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8")))

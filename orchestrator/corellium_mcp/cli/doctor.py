@@ -13,7 +13,7 @@ from corellium_mcp.settings.model import Settings
 if TYPE_CHECKING:
     from corellium_mcp.sandbox.diagnosis import Finding
 
-NAME_WIDTH = 12
+NAME_WIDTH = 18
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "bright_black"}
 
 

@@ -10,8 +10,7 @@ import httpx
 import corellium_sim
 from corellium_bridge.config import Tenant
 from corellium_mcp.settings.model import Settings
-
-DOWNLOAD_HOST = "example.com"
+from corellium_sim import DOWNLOAD_HOST
 
 
 class DemoDownloads(httpx.AsyncBaseTransport):

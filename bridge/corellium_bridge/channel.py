@@ -34,7 +34,7 @@ async def session(websocket: WebSocket) -> None:
 
 
 class Listener(Protocol):
-    async def receive(self, header: dict[str, Any], payload: bytes) -> None:
+    async def receive(self, header: dict[str, Any], payload: bytes, size: int) -> None:
         """Take one message. The socket is not read meanwhile. Raises ProtocolError."""
 
 
@@ -96,16 +96,19 @@ class Channel:
         self._websocket = websocket
         try:
             await websocket.accept()
-            while (frame := (await websocket.receive()).get("bytes")) is not None and not self.closed.is_set():
-                await self._receive(*frames.decode(frame))
+            while (
+                frame := (await websocket.receive()).get("bytes")
+            ) is not None and not self.closed.is_set():
+                await self._receive(frame)
         except frames.ProtocolError as error:
             self.note_fault(f"The sandbox broke the bridge's protocol: {error}.")
         finally:
             self.hang_up()
 
-    async def _receive(self, header: dict[str, Any], payload: bytes) -> None:
+    async def _receive(self, frame: bytes) -> None:
+        header, payload = frames.decode(frame)
         if self._listener is not None:
-            await self._listener.receive(header, payload)
+            await self._listener.receive(header, payload, len(frame))
         elif header.get("op") == "ready" and not self.ready.is_set():
             self.ready.set()
         else:

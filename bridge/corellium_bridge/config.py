@@ -19,6 +19,8 @@ class Tenant:
     token: str = field(repr=False)
     insecure_tls: bool = False
     ca_bundle: Path | None = None
+    identity: str | None = None
+    """Tells this tenant's artifacts from another's, where the origin does not."""
 
     def ssl_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context()

@@ -28,6 +28,15 @@ class CallError(Exception):
         self.operation = operation
         self.body = body
 
+    def with_doubt(self, warning: str) -> "CallError":
+        """Add the warning if the tenant may have acted in spite of the failure."""
+        if (self.kind == "unreachable" and not isinstance(self, NeverSent)) or self.status in (502, 504):
+            self.message = f"{self.message} {warning}"
+        return self
+
+    def __str__(self) -> str:
+        return self.message
+
 
 class NeverSent(CallError):
     """No connection was made, so the tenant certainly did not act."""

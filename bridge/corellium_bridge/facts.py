@@ -28,7 +28,9 @@ class FactFinder:
         """Without `ask_tenant`, and when the tenant will not say, the worse case is assumed."""
         key = call.operation.key
         if key == DELETES_FILE:
-            return Facts(own_temp_file=(call.params["instanceId"], call.params["filePath"]) in self._temp_files)
+            return Facts(
+                own_temp_file=(call.params["instanceId"], call.params["filePath"]) in self._temp_files
+            )
         if key == FILLS_IMAGE:
             return Facts(replaces_image=call.params["imageId"] not in self._images)
         if key == CREATES_IMAGE:
@@ -37,11 +39,17 @@ class FactFinder:
 
     async def _replaces(self, call: Call, ask_tenant: bool) -> bool:
         """A new image for a device replaces the one of the same type, wordlists and their like excepted."""
-        instances = [value for name, value in call.arguments() if name in ("instance", "instanceid") and value]
+        instances = [
+            value for name, value in call.arguments() if name in ("instance", "instanceid") and value
+        ]
         types = [value for name, value in call.arguments() if name == "type"]
         if not instances:
             return False
-        if len(instances) != 1 or len(types) != 1 or not all(isinstance(v, str) for v in (*instances, *types)):
+        if (
+            len(instances) != 1
+            or len(types) != 1
+            or not all(isinstance(v, str) for v in (*instances, *types))
+        ):
             return True
         if types[0].startswith("mast-"):
             return False

@@ -12,20 +12,27 @@ from corellium_spec.model import Operation
 
 MASK = "[masked]"
 
-SECRET_NAMES = r"token|password|passphrase|secret|access_?code|(?:private|api|secret|auth)_?key|webhook|sentry_?url"
+SECRET_NAMES = (
+    r"token|password|passphrase|secret|access_?code|(?:private|api|secret|auth)_?key|webhook|sentry_?url"
+)
 ALWAYS_SECRET = re.compile(rf"(?:{SECRET_NAMES}|^jwt|^authorization|quickConnectCommand)$", re.IGNORECASE)
 # `info` is all that a device's socket asks of a client.
 SOCKET_OWNERS = frozenset({"agent", "netmon", "netdump", "consoles"})
 SOCKET_SECRETS = ("info", "hash")
 UNREVIEWED_SECRETS = re.compile(r"(?:key|info|hash|payload|config|credentials?|url|command|codes|uri)$", re.I)
 SECRETS_BY_PATH = (
-    (re.compile(r"^/v1/(instances(/\{\w+\})?(/read-only)?|projects/\{\w+\}/instances)$"), r"(info|hash|\.key)$"),
+    (
+        re.compile(r"^/v1/(instances(/\{\w+\})?(/read-only)?|projects/\{\w+\}/instances)$"),
+        r"(info|hash|\.key)$",
+    ),
     (re.compile(r"/console$"), r"^url$"),
     (re.compile(r"/network/connections"), r"^config$"),
     (re.compile(r"/firmware-assets"), r"^payload$"),
 )
 SEALED_PATHS = re.compile(r"vpnconfig|/vpn\b|quickConnect|/nodes/.*/console$|api-?token", re.IGNORECASE)
-URL_SIGNATURE = re.compile(r"([?&][\w-]*(?:signature|sig|token|credential|accesskey)=)[^&\s\"]+", re.IGNORECASE)
+URL_SIGNATURE = re.compile(
+    r"([?&][\w-]*(?:signature|sig|token|credential|accesskey)=)[^&\s\"]+", re.IGNORECASE
+)
 # For JSON that cannot be parsed, or that is quoted inside other text.
 FIELD_IN_TEXT = re.compile(
     rf'(\\*"\w{{0,40}}?(?:{SECRET_NAMES}|info|hash|key)\\*"\s*:\s*\\*")(?:[^"\\]|\\[^"])*', re.IGNORECASE
@@ -129,7 +136,12 @@ class TokenScanner:
 @functools.cache
 def _spellings(token: str) -> tuple[bytes, ...]:
     plain = token.encode()
-    forms = (plain, orjson.dumps(token)[1:-1], quote(token, safe="").encode(), base64.b64encode(plain).rstrip(b"="))
+    forms = (
+        plain,
+        orjson.dumps(token)[1:-1],
+        quote(token, safe="").encode(),
+        base64.b64encode(plain).rstrip(b"="),
+    )
     return tuple(form for form in dict.fromkeys(forms) if form)
 
 

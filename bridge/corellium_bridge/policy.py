@@ -47,7 +47,9 @@ def judge(call: Call, facts: Facts, grant: Grant, ceiling: Ceiling) -> Verdict:
     if grant.dry_run:
         return Verdict("plan", effect, "Needs allow_destructive." if effect.gated else "")
     if effect.gated and not grant.allow_destructive:
-        return Verdict("deny", effect, f"{what}. If the user asked for this, run with allow_destructive: true.")
+        return Verdict(
+            "deny", effect, f"{what}. If the user asked for this, run with allow_destructive: true."
+        )
     return Verdict("allow", effect)
 
 

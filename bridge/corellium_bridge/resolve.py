@@ -13,8 +13,9 @@ from corellium_bridge import jsonio
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.messages import ApiCall, Request, ResponseType, Source
-from corellium_bridge.routes import PLACEHOLDER, Routes, spell
+from corellium_bridge.routes import Routes, spell
 from corellium_spec.model import Catalog, Operation
+from corellium_spec.templates import PLACEHOLDER
 
 # The bridge sets every other header. Range is absent on purpose: pieces of a file would escape sealing.
 SCRIPT_HEADERS = frozenset({"accept", "accept-language"})
@@ -121,8 +122,7 @@ class Resolver:
             return rest["body"]
         if not rest:
             return None
-        schema = operation.body.schema if operation.body else {}
-        schema = self._catalog.schemas.get(str(schema.get("$ref")).rpartition("/")[2], schema)
+        schema = self._catalog.resolve(operation.body.schema) if operation.body else {}
         # Some bodies repeat a path parameter, as MATRIX does instanceId.
         return {name: given[name] for name in schema.get("properties", ()) if name in given} | rest
 
@@ -151,7 +151,9 @@ class Resolver:
             try:
                 body = jsonio.loads(body) if body else None
             except ValueError:
-                raise CallError(f"{operation.key} takes JSON, and the body is other text. Pass an object.") from None
+                raise CallError(
+                    f"{operation.key} takes JSON, and the body is other text. Pass an object."
+                ) from None
             self._check_depth(body)
         if operation.method == "GET" and body is not None:
             if body:
@@ -176,7 +178,11 @@ def _text(value: Any) -> str:
 
 
 def _headers(headers: dict[str, Any]) -> tuple[tuple[str, str], ...]:
-    kept = {name.lower(): _text(value).strip() for name, value in headers.items() if name.lower() in SCRIPT_HEADERS}
+    kept = {
+        name.lower(): _text(value).strip()
+        for name, value in headers.items()
+        if name.lower() in SCRIPT_HEADERS
+    }
     for name, value in kept.items():
         if not HEADER_VALUE.fullmatch(value):
             raise CallError(f"The {name} header must be one short line of ASCII.")

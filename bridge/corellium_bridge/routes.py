@@ -9,8 +9,8 @@ from rapidfuzz import fuzz
 
 from corellium_bridge.errors import CallError
 from corellium_spec.model import Catalog, Operation
+from corellium_spec.templates import PLACEHOLDER
 
-PLACEHOLDER = re.compile(r"\{([^}]+)\}")
 # Parameters that hold a file's path or a URL. Any other is an id, and may not hold a separator.
 PATH_LIKE = frozenset({"filePath", "path", "assetURL", "filename"})
 TAKES_THE_REST = ("/{filePath}", "/{path}")
@@ -26,7 +26,9 @@ class _Route:
         self.parts = operation.path.strip("/").split("/")
         self.takes_the_rest = operation.path.endswith(TAKES_THE_REST)
         self._literals = [(i, part.lower()) for i, part in enumerate(self.parts) if "{" not in part]
-        self._variables = [(i, PLACEHOLDER.findall(p), _pattern(p)) for i, p in enumerate(self.parts) if "{" in p]
+        self._variables = [
+            (i, PLACEHOLDER.findall(p), _pattern(p)) for i, p in enumerate(self.parts) if "{" in p
+        ]
 
     def match(self, segments: list[str], lowered: list[str]) -> dict[str, str] | None:
         count = len(self.parts)
@@ -103,7 +105,9 @@ def _segments(path: str) -> list[str]:
     try:
         segments = [unquote(segment, errors="strict") for segment in path.split("/") if segment]
     except UnicodeDecodeError:
-        raise _refused("The path's percent-encoding is not UTF-8. Wrap names in encodeURIComponent().") from None
+        raise _refused(
+            "The path's percent-encoding is not UTF-8. Wrap names in encodeURIComponent()."
+        ) from None
     for segment in segments:
         # Decoded once more, in case something between us and the tenant does.
         if DOT_SEGMENT.search(segment) or DOT_SEGMENT.search(unquote(segment)):

@@ -131,4 +131,6 @@ def _references(call: Call) -> Iterator[tuple[str, Any]]:
 
 
 def _refused(reason: str) -> CallError:
-    return CallError(f"{reason}, and the operator has set CORELLIUM_PROJECTS. No argument lifts that.", kind="refused")
+    return CallError(
+        f"{reason}, and the operator has set CORELLIUM_PROJECTS. No argument lifts that.", kind="refused"
+    )

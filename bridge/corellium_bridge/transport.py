@@ -84,5 +84,7 @@ def translated_errors(host: str, stall_seconds: float, check: str) -> Iterator[N
         message = f"{host} stalled: nothing moved for {stall_seconds:g} s (CORELLIUM_MAX_STALL_SECONDS)."
         raise CallError(message, kind="unreachable") from None
     except (httpx.RequestError, ssl.SSLError) as error:
-        message = f"The connection to {host} broke before the reply was complete ({error or type(error).__name__})."
+        message = (
+            f"The connection to {host} broke before the reply was complete ({error or type(error).__name__})."
+        )
         raise BrokenConnection(message, kind="unreachable") from None

@@ -63,7 +63,9 @@ class _TenantError(CallError):
 
 
 class Upstream:
-    def __init__(self, tenant: Tenant, limits: Limits, transport: httpx.AsyncBaseTransport | None = None) -> None:
+    def __init__(
+        self, tenant: Tenant, limits: Limits, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
         self.tenant = tenant
         self._limits = limits
         self._origin = httpx.URL(tenant.origin)
@@ -119,7 +121,9 @@ class Upstream:
                 try:
                     if not response.is_success:
                         raise await self._failure(response)
-                    return await consume(Incoming(response.status_code, media_type(response), response.aiter_bytes()))
+                    return await consume(
+                        Incoming(response.status_code, media_type(response), response.aiter_bytes())
+                    )
                 finally:
                     await response.aclose()
 
@@ -129,7 +133,9 @@ class Upstream:
             target += "?" + urlencode(outgoing.query, quote_via=quote)
         url = self._origin.copy_with(raw_path=target.encode())
         if url.raw_path != target.encode():
-            raise NeverSent("The path would change on its way to the tenant. Give it in full.", kind="refused")
+            raise NeverSent(
+                "The path would change on its way to the tenant. Give it in full.", kind="refused"
+            )
         headers = {"accept": "*/*", "user-agent": "corellium-mcp", **dict(outgoing.headers)}
         if outgoing.authorized:
             headers["authorization"] = f"Bearer {self.tenant.token}"
@@ -150,7 +156,10 @@ class Upstream:
         message = f"The tenant answered {response.status_code} {response.reason_phrase}".strip()
         message += f": {str(said)[:400].rstrip('.')}." if said else "."
         error = _TenantError(
-            masker.text(f"{message} {_advice(response)}".strip()), kind="tenant", status=response.status_code, body=body
+            masker.text(f"{message} {_advice(response)}".strip()),
+            kind="tenant",
+            status=response.status_code,
+            body=body,
         )
         error.retry_after = _retry_after(response)
         return error

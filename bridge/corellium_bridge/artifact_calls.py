@@ -1,0 +1,124 @@
+"""The `artifacts.*` calls of one run."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from corellium_bridge import analysis
+from corellium_bridge.artifacts import open_artifact
+from corellium_bridge.capture import Draft
+from corellium_bridge.config import MIB
+from corellium_bridge.errors import CallError
+from corellium_bridge.images import Shown, scale_down
+from corellium_bridge.messages import (
+    ArtifactOpen,
+    ArtifactParse,
+    ArtifactPart,
+    ArtifactRange,
+    ArtifactRef,
+    checked,
+)
+from corellium_bridge.replies import Reply
+from corellium_bridge.session import Session
+
+MAX_READ_BYTES = 8 * MIB
+MAX_LISTED = 5000
+MAX_DRAFTS = 16
+MAX_SHOWN = 8
+
+Header = dict[str, Any]
+
+
+class ArtifactCalls:
+    def __init__(self, session: Session) -> None:
+        self.shown: list[Shown] = []
+        self._session = session
+        self._artifacts = session.artifacts
+        self._drafts: dict[str | int | None, Draft | None] = {}
+        self._showing = asyncio.Lock()
+        self.handlers: dict[str, Callable[[Header, bytes], Awaitable[Reply]]] = {
+            "artifacts.list": self._list,
+            "artifacts.stat": self._stat,
+            "artifacts.read": self._read,
+            "artifacts.save": self._save,
+            "artifacts.open": self._open,
+            "artifacts.show": self._show,
+            "artifacts.parse": self._parse,
+        }
+
+    async def call(self, header: Header, payload: bytes) -> Reply:
+        async with self._session.entered(header["op"]) as entry:
+            subject = header.get("path") or header.get("source") or header.get("name")
+            entry.path = None if subject is None else str(subject)[:300]
+            reply = await self.handlers[header["op"]](header, payload)
+            entry.bytes = len(payload) or reply.size
+            return reply
+
+    def discard_drafts(self) -> None:
+        for draft in filter(None, self._drafts.values()):
+            draft.close()
+        self._drafts.clear()
+
+    async def _list(self, header: Header, payload: bytes) -> Reply:
+        newest = itertools.islice(self._session.bridge.artifacts.visible(), MAX_LISTED)
+        return Reply("value", [artifact.to_json() for artifact in await asyncio.to_thread(list, newest)])
+
+    async def _stat(self, header: Header, payload: bytes) -> Reply:
+        return Reply("value", self._artifacts.find(checked(ArtifactRef, header).path).to_json())
+
+    async def _read(self, header: Header, payload: bytes) -> Reply:
+        wanted = checked(ArtifactRange, header)
+        artifact = self._artifacts.find(wanted.path)
+        with open_artifact(artifact) as file:
+            file.seek(min(wanted.offset, artifact.bytes))
+            data = file.read(MAX_READ_BYTES if wanted.length is None else min(wanted.length, MAX_READ_BYTES))
+        return Reply("bytes", data=data, size=len(data))
+
+    async def _save(self, header: Header, payload: bytes) -> Reply:
+        part = checked(ArtifactPart, header)
+        if part.key is None:
+            return Reply.of(self._artifacts.save(part.name, payload))
+        if part.key not in self._drafts:
+            if sum(draft is not None for draft in self._drafts.values()) >= MAX_DRAFTS:
+                self._drafts[part.key] = None
+                raise CallError(f"At most {MAX_DRAFTS} large artifacts can be saved at once.", kind="limit")
+            self._drafts[part.key] = Draft(self._artifacts, part.name)
+        # A key is spent unless this part succeeds, so that later parts cannot pass for the whole.
+        draft, self._drafts[part.key] = self._drafts[part.key], None
+        if draft is None:
+            raise CallError(f"An earlier part of {part.name[:80]} failed. Save it again from the start.")
+        try:
+            self._artifacts.append(draft, payload)
+            if not part.more:
+                return Reply.of(self._artifacts.finish(draft))
+        except CallError:
+            draft.close()
+            raise
+        self._drafts[part.key] = draft
+        return Reply("value")
+
+    async def _open(self, header: Header, payload: bytes) -> Reply:
+        return Reply.of(await self._session.sources.bring_in(checked(ArtifactOpen, header).source))
+
+    async def _show(self, header: Header, payload: bytes) -> Reply:
+        artifact = self._artifacts.find(checked(ArtifactRef, header).path)
+        async with self._showing:
+            if len(self.shown) >= MAX_SHOWN:
+                raise CallError(
+                    f"A run can show {MAX_SHOWN} images. Show the rest in another run.", kind="limit"
+                )
+            shown = await scale_down(artifact)
+            self.shown.append(shown)
+        return Reply("value", shown.facts)
+
+    async def _parse(self, header: Header, payload: bytes) -> Reply:
+        job = checked(ArtifactParse, header)
+        artifact = self._artifacts.find(job.path)
+        open_artifact(artifact).close()
+        summary = await analysis.parse(Path(artifact.path), job.format, job.options or {})
+        data = self._session.masker.raw(orjson.dumps(summary))
+        return Reply("json", data=data, size=len(data))

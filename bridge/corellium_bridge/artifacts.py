@@ -1,0 +1,122 @@
+"""Files that runs leave: `<artifacts>/<run id>/<name>`, and beside them an index that says who may read each."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import orjson
+
+from corellium_bridge.config import BridgeSettings, Tenant
+from corellium_bridge.errors import CallError
+
+INDEX_NAME = ".index.jsonl"
+INDEX_VERSION = 1
+SEALED = "sealed"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    path: str
+    bytes: int
+    sha256: str
+    kind: str
+    """`image`, `pcap`, `json`, `text`, `binary`, or `sealed` for a file that only the person may read."""
+
+    @property
+    def sealed(self) -> bool:
+        return self.kind == SEALED
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    run_id: str
+    folder: Path
+    modified: float
+    artifacts: tuple[Artifact, ...]
+
+
+class ArtifactStore:
+    """The artifacts that one audience may see. With none, the person's view: all of them, to list and remove."""
+
+    def __init__(self, root: Path, audience: str | None = None) -> None:
+        self.root = root.absolute()
+        self._audience = audience
+
+    def runs(self) -> Iterator[StoredRun]:
+        """Newest first. A folder without an index is not ours, and is left out."""
+        indexes = []
+        for index in self.root.glob(f"*/{INDEX_NAME}"):
+            with contextlib.suppress(OSError):
+                indexes.append((index.stat().st_mtime, index.parent))
+        for modified, folder in sorted(indexes, reverse=True):
+            if artifacts := tuple(item for item in self._read_index(folder) if Path(item.path).is_file()):
+                yield StoredRun(folder.name, folder, modified, artifacts)
+
+    def visible(self) -> Iterator[Artifact]:
+        for run in self.runs():
+            yield from reversed(run.artifacts)
+
+    def find(self, path: str) -> Artifact:
+        """By its path, or by `<run id>/<name>`. Raises CallError."""
+        wanted = self.root / path
+        if "\0" not in path and wanted.parent.parent == self.root and wanted.parent.name != "..":
+            for artifact in self._read_index(wanted.parent):
+                if artifact.name == wanted.name:
+                    return artifact
+        raise CallError(
+            f"{path[:200]!r} is not an artifact of this tenant and these projects. See artifacts.list(), "
+            "or bring in a local file with artifacts.open(path).",
+            kind="refused",
+        )
+
+    def remove(self, run: StoredRun) -> None:
+        shutil.rmtree(run.folder)
+
+    def record(self, artifact: Artifact) -> None:
+        """Add a finished file to its run's index. Raises OSError."""
+        entry = {"version": INDEX_VERSION, "audience": self._audience, **artifact.to_json()}
+        del entry["path"]
+        with Path(artifact.path).with_name(INDEX_NAME).open("ab") as index:
+            # The line break comes first, so that a line cut short by a full disk cannot spoil the next.
+            index.write(b"\n" + orjson.dumps(entry))
+
+    def _read_index(self, folder: Path) -> Iterator[Artifact]:
+        try:
+            lines = (folder / INDEX_NAME).read_bytes().split(b"\n")
+        except OSError:
+            return
+        for line in filter(None, lines):
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                entry = orjson.loads(line)
+                if entry["version"] == INDEX_VERSION and self._audience in (None, entry["audience"]):
+                    name = entry["name"]
+                    yield Artifact(name, str(folder / name), entry["bytes"], entry["sha256"], entry["kind"])
+
+
+def store_for(tenant: Tenant | None, settings: BridgeSettings) -> ArtifactStore:
+    """Runs may read each other's artifacts if they share the tenant and the projects in reach."""
+    projects = settings.ceiling.projects
+    audience = [tenant and (tenant.identity or tenant.origin), None if projects is None else sorted(projects)]
+    return ArtifactStore(settings.artifacts_dir, hashlib.sha256(orjson.dumps(audience)).hexdigest())
+
+
+def open_artifact(artifact: Artifact) -> BinaryIO:
+    """The only way to an artifact's content. Raises CallError."""
+    if artifact.sealed:
+        raise CallError(
+            f"{artifact.name} is sealed: it holds a credential, so only the person may read it, at {artifact.path}.",
+            kind="refused",
+        )
+    try:
+        return os.fdopen(os.open(artifact.path, os.O_RDONLY | os.O_NOFOLLOW), "rb")
+    except OSError as error:
+        raise CallError(f"{artifact.path} cannot be read: {error.strerror}. Fetch it again.") from None

@@ -1,0 +1,162 @@
+"""The audit log: JSON lines, each holding the hash of the one before, appended under a lock that servers share."""
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+VERSION = 1
+FIRST_PREVIOUS = "0" * 64
+LOCK_SECONDS = 2
+HASH_FIELD = b',"hash":"'
+HASH_SUFFIX_BYTES = len(HASH_FIELD) + 64 + len(b'"}')
+
+
+class AuditLog:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def append(self, event: str, fields: dict[str, Any]) -> None:
+        """Raises OSError. The file is opened each time, so it may be rotated while servers run."""
+        descriptor = self._open()
+        try:
+            _lock(descriptor)
+            previous, torn, ends_line = _read_tail(descriptor)
+            data = b"" if ends_line else b"\n"
+            if torn:
+                line, previous = _line("recovered", {"torn_sha256": _sha256(torn)}, previous)
+                data += line
+            data += _line(event, fields, previous)[0]
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
+
+    def sync(self) -> None:
+        """Wait until what was appended is on the disk. Raises OSError."""
+        descriptor = self._open()
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _open(self) -> int:
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+        try:
+            return os.open(self.path, flags, 0o600)
+        except FileNotFoundError:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return os.open(self.path, flags, 0o600)
+
+
+@dataclass(frozen=True)
+class Verification:
+    records: int
+    head: str
+    """The last good record's hash. Kept elsewhere, it shows a log whose end was cut off."""
+    torn_lines: tuple[int, ...] = ()
+    """Lines that a crash or a full disk left unfinished."""
+    problem: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.problem is None
+
+
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
+    """Every line that can be read, oldest first, without checking the chain. Raises OSError."""
+    with path.open("rb") as log:
+        yield from filter(None, map(_parse, log))
+
+
+def verify(path: Path) -> Verification:
+    """Raises OSError."""
+    count, head = 0, FIRST_PREVIOUS
+    explained: list[int] = []
+    unread: dict[int, bytes] = {}
+    with path.open("rb") as log:
+        for number, line in enumerate(log, 1):
+            if (record := _parse(line)) is None:
+                unread[number] = line.removesuffix(b"\n")
+                continue
+            if problem := _fault(number, line.removesuffix(b"\n"), record, head, unread):
+                return Verification(count, head, tuple(explained), problem)
+            explained += unread
+            count, head, unread = count + 1, record["hash"], {}
+    damaged = [number for number, line in unread.items() if not _could_be_torn(line)]
+    problem = f"Line {damaged[0]} is not an audit record." if damaged else None
+    return Verification(count, head, (*explained, *unread), problem)
+
+
+def _fault(
+    number: int, line: bytes, record: dict[str, Any], head: str, unread: dict[int, bytes]
+) -> str | None:
+    if record.get("version") != VERSION:
+        return f"Line {number} has format version {record.get('version')}. Upgrade corellium-mcp to check it."
+    if _sha256(line[:-HASH_SUFFIX_BYTES] + b"}") != record["hash"]:
+        return f"Line {number} was changed: its hash does not match its content."
+    if unread and record.get("torn_sha256") != _sha256(b"\n".join(unread.values())):
+        return f"Line {min(unread)} is damaged, and no crash was recorded there."
+    if record.get("previous") != head:
+        return f"Line {number} does not follow the one before: lines were removed, added or reordered."
+    return None
+
+
+def _could_be_torn(line: bytes) -> bool:
+    start = b'{"version":'
+    return line.startswith(start) or start.startswith(line.rstrip(b"\0"))
+
+
+def _line(event: str, fields: dict[str, Any], previous: str) -> tuple[bytes, str]:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    content = orjson.dumps({"version": VERSION, "time": now, "event": event, **fields, "previous": previous})
+    digest = _sha256(content)
+    return b"".join((content[:-1], HASH_FIELD, digest.encode(), b'"}\n')), digest
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = orjson.loads(line)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and isinstance(record.get("hash"), str) else None
+
+
+def _read_tail(descriptor: int) -> tuple[str, bytes, bool]:
+    """The last whole record's hash, the torn lines after it, and whether the file ends a line."""
+    size = os.fstat(descriptor).st_size
+    window = 2048
+    while size:
+        start = max(0, size - window)
+        tail = os.pread(descriptor, size - start, start)
+        lines = tail.removesuffix(b"\n").split(b"\n")
+        for index in range(len(lines) - 1, 0 if start else -1, -1):
+            if record := _parse(lines[index]):
+                return record["hash"], b"\n".join(lines[index + 1 :]), tail.endswith(b"\n")
+        if not start:
+            return FIRST_PREVIOUS, b"\n".join(lines), tail.endswith(b"\n")
+        window *= 16
+    return FIRST_PREVIOUS, b"", True
+
+
+def _lock(descriptor: int) -> None:
+    # Bounded, because another server could be suspended while it holds the lock.
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.0005)
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

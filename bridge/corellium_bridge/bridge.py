@@ -1,0 +1,33 @@
+"""What all runs of one server share."""
+
+from corellium_bridge.artifacts import store_for
+from corellium_bridge.audit import AuditLog
+from corellium_bridge.config import BridgeSettings
+from corellium_bridge.downloads import Downloader
+from corellium_bridge.policy import Grant
+from corellium_bridge.resolve import Resolver
+from corellium_bridge.session import Session
+from corellium_bridge.upstream import Upstream
+from corellium_spec.model import Catalog
+
+
+class Bridge:
+    def __init__(
+        self, catalog: Catalog, upstream: Upstream, downloader: Downloader, settings: BridgeSettings
+    ) -> None:
+        self.upstream = upstream
+        self.downloader = downloader
+        self.settings = settings
+        self.resolver = Resolver(catalog, settings.limits)
+        self.audit = AuditLog(settings.audit_log)
+        self.artifacts = store_for(upstream.tenant, settings)
+        self.members: dict[str, list[str]] = {}
+        """The names under each `corellium.api.<tag>`."""
+        for operation in catalog.operations:
+            self.members.setdefault(operation.tag, []).append(operation.name)
+
+    def open_session(self, grant: Grant) -> Session:
+        return Session(self, grant)
+
+    async def aclose(self) -> None:
+        await self.upstream.aclose()

@@ -1,0 +1,173 @@
+"""The host's side of one script: takes its messages, answers its calls, and keeps what it said."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from corellium_bridge import jsonio
+from corellium_bridge.artifact_calls import ArtifactCalls
+from corellium_bridge.channel import Channel
+from corellium_bridge.errors import CallError, over_limit
+from corellium_bridge.frames import ProtocolError
+from corellium_bridge.messages import ApiCall, Request, checked
+from corellium_bridge.replies import Reply
+from corellium_bridge.session import Session
+
+# What a line costs beyond its text, so that empty lines count too.
+LOG_LINE_BYTES = 16
+FRAMES_IN_FLIGHT = 4
+LARGE_ANSWERS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Ending:
+    result: Any = None
+    error: str | None = None
+    partial: bool = False
+    vanished: bool = False
+    """The sandbox went away without a word. It knows why better than the bridge does."""
+
+
+class Conversation:
+    def __init__(self, session: Session, on_end: Callable[[Ending], None]) -> None:
+        self.logs: list[str] = []
+        self.progress = ""
+        self.artifact_calls = ArtifactCalls(session)
+        self._session = session
+        self._limits = session.limits
+        self._on_end = on_end
+        self._ended = False
+        self._log_bytes = 0
+        self._calls: set[asyncio.Task[None]] = set()
+        self._held_bytes = 0
+        self._room = asyncio.Event()
+        self._large_answers = asyncio.Semaphore(LARGE_ANSWERS_AT_ONCE)
+
+    async def start(self, channel: Channel) -> None:
+        self._channel = channel
+        channel.bind(self, lambda: self._end(Ending(error=channel.fault, vanished=channel.fault is None)))
+        grant = self._session.grant
+        await channel.send(
+            {
+                "op": "run",
+                "code": grant.script,
+                "dryRun": grant.dry_run,
+                "maxFrameBytes": self._limits.json_bytes,
+                "api": self._session.bridge.members,
+            }
+        )
+
+    def stop(self) -> None:
+        self._ended = True
+        self._session.revoke()
+        self.artifact_calls.discard_drafts()
+        self._room.set()
+
+    async def receive(self, header: dict[str, Any], payload: bytes, size: int) -> None:
+        if self._ended:
+            return
+        match header:
+            case {"id": int(), "op": str()}:
+                await self._take_call(header, payload, size)
+            case {"op": "log", "text": str(text)}:
+                self._log(text)
+            case {"op": "progress", "text": str(text)}:
+                self.progress = text[:300]
+            case {"op": "done"}:
+                self._end(self._ending(header, payload))
+            case _:
+                raise ProtocolError("a message is of no known kind")
+
+    def _end(self, ending: Ending) -> None:
+        if not self._ended:
+            self.stop()
+            self._on_end(ending)
+
+    def _log(self, text: str) -> None:
+        room = self._limits.log_bytes - self._log_bytes
+        self.logs.append(text[: max(room, 0)])
+        self._log_bytes += len(text.encode()) + LOG_LINE_BYTES
+        if self._log_bytes > self._limits.log_bytes:
+            advice = "Log less, or keep the data with artifacts.save()."
+            self._end(
+                Ending(
+                    error=over_limit("The log volume", "log_bytes", self._limits.log_bytes, advice).message
+                )
+            )
+
+    def _ending(self, header: dict[str, Any], payload: bytes) -> Ending:
+        if header.get("error") is not None:
+            return Ending(error=str(header["error"]) or "The script failed without a message.")
+        try:
+            result = jsonio.loads(payload) if payload else None
+            too_deep = jsonio.deeper_than(result, self._limits.json_depth)
+        except ValueError:
+            if not payload.startswith((b"[", b"{")):
+                raise ProtocolError("the result is not JSON") from None
+            too_deep = True
+        if too_deep:
+            advice = "Return something flatter."
+            return Ending(
+                error=over_limit(
+                    "The result's nesting", "json_depth", self._limits.json_depth, advice
+                ).message
+            )
+        return Ending(result, partial=self._session.grant.dry_run and header.get("partial") is True)
+
+    async def _take_call(self, header: dict[str, Any], payload: bytes, size: int) -> None:
+        self._held_bytes += size
+        task = asyncio.create_task(self._answer(header, payload))
+        self._calls.add(task)
+
+        def release(_: object) -> None:
+            self._calls.discard(task)
+            self._held_bytes -= size
+            self._room.set()
+
+        task.add_done_callback(release)
+        # Further calls wait in the socket, in the sandbox's memory and not in ours.
+        while not self._ended and (
+            len(self._calls) >= self._limits.concurrent_calls
+            or self._held_bytes >= FRAMES_IN_FLIGHT * self._limits.json_bytes
+        ):
+            self._room.clear()
+            await self._room.wait()
+
+    async def _answer(self, header: dict[str, Any], payload: bytes) -> None:
+        if self._ended:
+            return
+        large = header["op"] in ("artifacts.read", "artifacts.list", "artifacts.parse")
+        async with self._large_answers if large else contextlib.nullcontext():
+            try:
+                reply = await self._dispatch(header, payload)
+            except CallError as error:
+                if spent := self._session.over_budget:
+                    self._end(Ending(error=spent.message))
+                await self._channel.send({"id": header["id"], "error": self._described(error)})
+            else:
+                value = reply.value if reply.type == "value" else None
+                await self._channel.send({"id": header["id"], "type": reply.type, "value": value}, reply.data)
+
+    async def _dispatch(self, header: dict[str, Any], payload: bytes) -> Reply:
+        if header["op"] in self.artifact_calls.handlers:
+            return await self.artifact_calls.call(header, payload)
+        try:
+            request = checked(ApiCall, header) if header["op"] == "api" else checked(Request, header)
+            if header["op"] not in ("api", "request"):
+                raise CallError(f"The bridge has no call named {header['op'][:80]!r}.")
+        except CallError:
+            # Counted and recorded like any other.
+            async with self._session.entered(header["op"][:80]):
+                raise
+        return await self._session.request(request, payload)
+
+    def _described(self, error: CallError) -> Any:
+        fields = {
+            "kind": error.kind,
+            "status": error.status,
+            "operation": error.operation,
+            "body": error.body,
+        }
+        return self._session.masker.value({"message": error.message, **fields})

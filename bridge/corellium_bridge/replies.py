@@ -1,0 +1,151 @@
+"""What the tenant answered, as the script may have it: masked, filtered, or set aside as an artifact."""
+
+import mimetypes
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+import orjson
+
+from corellium_bridge import jsonio
+from corellium_bridge.artifacts import Artifact
+from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.config import Limits
+from corellium_bridge.errors import over_limit
+from corellium_bridge.masking import Masker, is_credential
+from corellium_bridge.resolve import Call
+from corellium_bridge.scope import Scope
+from corellium_bridge.upstream import Incoming, not_json, read_up_to
+
+NOT_JSON = object()
+
+
+@dataclass(frozen=True)
+class Reply:
+    type: Literal["value", "planned", "json", "text", "bytes"]
+    value: Any = None
+    """For `json` the host's parsed copy, which may still hold the token. Only `data` goes to the script."""
+    data: bytes = b""
+    size: int = 0
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> "Reply":
+        return cls("value", artifact.to_json(), size=artifact.bytes)
+
+    def content(self) -> Any:
+        """The answer as a script sees it."""
+        if self.type == "json":
+            return orjson.loads(self.data)
+        return self.data.decode() if self.type == "text" else self.value
+
+
+class ReplyReader:
+    def __init__(self, masker: Masker, artifacts: RunArtifacts, scope: Scope | None, limits: Limits) -> None:
+        self._masker = masker
+        self._artifacts = artifacts
+        self._scope = scope
+        self._limits = limits
+
+    async def read(self, call: Call, incoming: Incoming) -> Reply:
+        if is_credential(call.operation):
+            return await self.store(call, incoming, sealed=True)
+        if _is_file(call, incoming):
+            return await self.store(call, incoming)
+        # Whatever the content type claims: it may be the API's JSON, and then it must be masked.
+        data, whole = await read_up_to(incoming.chunks, self._limits.json_bytes)
+        if not whole:
+            if _may_be_json(data) and not _gives_files(call):
+                advice = "Ask for less, with a filter or a page."
+                raise over_limit("The tenant's reply", "json_bytes", self._limits.json_bytes, advice)
+            return await self.store(call, Incoming(0, incoming.media_type, _chained(data, incoming.chunks)))
+        if not data and not _gives_files(call):
+            return Reply("value")
+        value = _parsed(data, incoming.media_type)
+        if value is not NOT_JSON:
+            return self._from_json(call, incoming, value)
+        if incoming.media_type == "text/html" and "text/html" not in call.operation.response_media_types:
+            raise not_json(incoming)
+        if not _is_text(incoming.media_type) and not _may_be_json(data):
+            return self._saved(call, incoming, data)
+        mask = self._masker.text if _gives_files(call) else self._masker.reply_text
+        text = mask(self._filtered(call, data.decode("utf-8", "replace"))).encode()
+        if call.response_type == "binary":
+            return self._saved(call, incoming, text)
+        return Reply("text", data=text, size=len(data))
+
+    def from_socket(self, answer: Any) -> Reply:
+        """A device's own output is evidence, so only our secrets are hidden in it, not the app's."""
+        if isinstance(answer, Artifact):
+            return Reply.of(answer)
+        data = orjson.dumps(self._masker.value(answer))
+        return Reply("json", data=data, size=len(data))
+
+    async def store(self, call: Call, incoming: Incoming, *, sealed: bool = False) -> Reply:
+        return Reply.of(await self._artifacts.store(_name(call, incoming), incoming.chunks, sealed=sealed))
+
+    def _from_json(self, call: Call, incoming: Incoming, value: Any) -> Reply:
+        if jsonio.deeper_than(value, self._limits.json_depth):
+            raise over_limit("The reply's nesting", "json_depth", self._limits.json_depth, "Ask for less.")
+        if not _gives_files(call):
+            value = self._masker.fields(self._filtered(call, value), call.operation)
+        data = self._masker.raw(orjson.dumps(value))
+        if call.response_type == "binary" or not (_is_text(incoming.media_type) or not incoming.media_type):
+            return self._saved(call, incoming, data)
+        return Reply("text" if call.response_type == "text" else "json", value, data, len(data))
+
+    def _filtered(self, call: Call, value: Any) -> Any:
+        return self._scope.filter(call, value) if self._scope else value
+
+    def _saved(self, call: Call, incoming: Incoming, data: bytes) -> Reply:
+        return Reply.of(self._artifacts.save(_name(call, incoming), data))
+
+
+def _gives_files(call: Call) -> bool:
+    """Whether the operation answers with a device's own data, not with the API's objects."""
+    operation = call.operation
+    if operation.method != "GET" or not operation.reviewed:
+        return False
+    return "filePath" in call.params or any("json" not in media for media in operation.response_media_types)
+
+
+def _is_file(call: Call, incoming: Incoming) -> bool:
+    if not _gives_files(call):
+        return False
+    if incoming.media_type == "text/html" and "filePath" not in call.params:
+        # A report, or else a login page in place of a screenshot.
+        return call.response_type == "binary" and "text/html" in call.operation.response_media_types
+    wants_content = call.response_type in ("json", "text") or "filePath" not in call.params
+    return call.response_type == "binary" or not _is_text(incoming.media_type) or not wants_content
+
+
+def _is_text(media_type: str) -> bool:
+    return media_type.startswith("text/") or media_type.endswith(("json", "xml"))
+
+
+def _may_be_json(data: bytes) -> bool:
+    return data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+
+
+def _parsed(data: bytes, media_type: str) -> Any:
+    if media_type.endswith("json") or _may_be_json(data):
+        try:
+            return jsonio.loads(data)
+        except ValueError:
+            pass
+    return NOT_JSON
+
+
+def _name(call: Call, incoming: Incoming) -> str:
+    if name := call.name or call.download or call.params.get("filePath"):
+        return name
+    if is_credential(call.operation) and "format" in call.params:
+        return f"vpnconfig.{call.params['format']}"
+    name = PurePosixPath(call.path).name
+    return name if "." in name else name + (mimetypes.guess_extension(incoming.media_type) or "")
+
+
+async def _chained(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for chunk in rest:
+        yield chunk

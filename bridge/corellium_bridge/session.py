@@ -1,0 +1,207 @@
+"""One run's authority, and the path of each of its calls: resolve, judge, add auth, send, mask, capture, record."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.errors import CallError, over_limit
+from corellium_bridge.facts import FactFinder
+from corellium_bridge.ledger import Entry, Ledger
+from corellium_bridge.masking import Masker
+from corellium_bridge.messages import ApiCall, Request
+from corellium_bridge.policy import Grant, Verdict, judge
+from corellium_bridge.replies import Reply, ReplyReader
+from corellium_bridge.resolve import Call
+from corellium_bridge.scope import Scope
+from corellium_bridge.sockets import DeviceSockets
+from corellium_bridge.sources import Sources
+from corellium_bridge.upstream import Incoming, Outgoing
+from corellium_spec.model import SOCKET_METHOD, Effect
+
+if TYPE_CHECKING:
+    from corellium_bridge.bridge import Bridge
+
+logger = logging.getLogger(__name__)
+
+LATE_ANSWER_SECONDS = 30
+UNKNOWN_OUTCOME = (
+    "The write may or may not have happened, and was not repeated: read the state before you try again."
+)
+
+
+class Session:
+    def __init__(self, bridge: "Bridge", grant: Grant) -> None:
+        self.grant = grant
+        self.limits = bridge.settings.limits
+        self.masker = Masker(bridge.upstream.tenant.token)
+        self.artifacts = RunArtifacts(bridge.artifacts, grant.run_id, self.masker, self.limits)
+        self.sources = Sources(self.artifacts, bridge.downloader, bridge.settings)
+        self.ledger = Ledger(bridge.audit, grant, self.masker)
+        self.bridge = bridge
+        projects = bridge.settings.ceiling.projects
+        self._scope = None if projects is None else Scope(projects, bridge.upstream)
+        self._facts = FactFinder(bridge.upstream)
+        self._replies = ReplyReader(self.masker, self.artifacts, self._scope, self.limits)
+        self._sockets = DeviceSockets(bridge.upstream, self.artifacts)
+        self._calls = 0
+        self._revoked = False
+        self._in_flight: set[asyncio.Task[object]] = set()
+        self._awaiting_answer: set[asyncio.Task[object]] = set()
+        self.ledger.begin()
+
+    @property
+    def over_budget(self) -> CallError | None:
+        if self._calls <= self.limits.calls:
+            return None
+        return over_limit(
+            "The number of calls", "calls", self.limits.calls, "Poll less often, or split the work."
+        )
+
+    async def request(self, request: Request | ApiCall, payload: bytes = b"") -> Reply:
+        """Raises CallError."""
+        asked = (
+            f"{request.method} {request.path}" if isinstance(request, Request) else f"api.{request.member}"
+        )
+        async with self.entered(asked[:200]) as entry:
+            if isinstance(request, ApiCall):
+                request = self.bridge.resolver.request_for(request)
+            call = self.bridge.resolver.resolve(request, payload)
+            entry.operation, entry.path = call.operation.key, call.path
+            if self._scope is not None:
+                call = await self._scope.admit(call)
+            verdict = await self._judge(call)
+            entry.effect, entry.verdict, entry.reason = verdict.effect.value, verdict.action, verdict.reason
+            if verdict.action == "plan":
+                return await self._plan(call, verdict)
+            if verdict.action != "allow":
+                raise CallError(verdict.reason, kind="refused")
+            reply = await self._send(call, entry, is_read=verdict.effect is Effect.READ)
+            entry.bytes += reply.size
+            return reply
+
+    @contextlib.asynccontextmanager
+    async def entered(self, operation: str) -> AsyncIterator[Entry]:
+        """Around every bridge call: counts it, lets `revoke` end it, and records how it went."""
+        task = _current_task()
+        self._calls += 1
+        entry = Entry(operation, number=self._calls)
+        self._in_flight.add(task)
+        try:
+            self._require_grant()
+            yield entry
+        except CallError as error:
+            error.operation = entry.operation
+            self.ledger.failed(entry, error)
+            raise
+        except asyncio.CancelledError:
+            entry.reason = "The run ended first."
+            raise
+        except Exception as error:
+            logger.exception("A bug in the bridge, during %s", entry.operation)
+            entry.verdict, entry.reason = "bug", type(error).__name__
+            message = f"The bridge failed with {type(error).__name__}. This is a bug: the server's log has the details."
+            raise CallError(message, operation=entry.operation) from None
+        finally:
+            self._in_flight.discard(task)
+            self._awaiting_answer.discard(task)
+            self.ledger.close(entry)
+
+    def revoke(self) -> None:
+        """From here on nothing is sent. A write that has wholly left may still bring back the id that it created."""
+        self._revoked = True
+        for task in self._in_flight - self._awaiting_answer:
+            task.cancel()
+
+    async def settle(self, seconds: float) -> None:
+        if self._in_flight:
+            await asyncio.wait(self._in_flight, timeout=seconds)
+
+    async def aclose(self) -> None:
+        self.revoke()
+        try:
+            await self._sockets.aclose()
+            await self.settle(LATE_ANSWER_SECONDS)
+        finally:
+            for task in self._in_flight:
+                task.cancel()
+
+    def _require_grant(self) -> None:
+        if self._revoked:
+            raise CallError("The run has ended.", kind="refused")
+        if error := self.over_budget:
+            raise error
+
+    async def _judge(self, call: Call) -> Verdict:
+        ceiling = self.bridge.settings.ceiling
+        settled = ceiling.read_only or (self.grant.allow_destructive and ceiling.destructive != "never")
+        return judge(call, await self._facts.find(call, ask_tenant=not settled), self.grant, ceiling)
+
+    async def _plan(self, call: Call, verdict: Verdict) -> Reply:
+        if call.file is not None:
+            await self.sources.check(call.file.content)
+        self.ledger.plan(call, verdict)
+        return Reply("planned")
+
+    async def _send(self, call: Call, entry: Entry, *, is_read: bool) -> Reply:
+        with contextlib.ExitStack() as opened:
+            outgoing = Outgoing(
+                call.operation.method, call.path, call.query, call.headers, call.body, is_read=is_read
+            )
+            if call.file is not None:
+                outgoing.file = opened.enter_context(await self.sources.open(call.file.content))
+                outgoing.form_filename = call.file.form_filename
+                entry.bytes = outgoing.file.seek(0, 2)
+            if is_read:
+                return await self._exchange(call, outgoing, entry)
+            await self.ledger.announce(call, entry)
+            self._require_grant()
+            outgoing.on_sent = self._mark_sent
+            self.ledger.sending(call, entry)
+            try:
+                reply = await self._exchange(call, outgoing, entry)
+            except CallError as error:
+                raise error.with_doubt(UNKNOWN_OUTCOME) from None
+            self.ledger.answered(call, entry, reply.value)
+            self._facts.observe(call, reply.value)
+            return reply
+
+    def _mark_sent(self, sent: bool) -> None:
+        if sent:
+            self._awaiting_answer.add(_current_task())
+        else:
+            self._awaiting_answer.discard(_current_task())
+            self._require_grant()
+
+    async def _exchange(self, call: Call, outgoing: Outgoing, entry: Entry) -> Reply:
+        async def read(incoming: Incoming) -> Reply:
+            entry.status = incoming.status
+            return await (self._replies.store if call.download else self._replies.read)(call, incoming)
+
+        if call.operation.method == SOCKET_METHOD:
+            answer = await self._sockets.call(call)
+            entry.status = 200
+            return self._replies.from_socket(answer)
+        if call.download:
+            outgoing = await self._preauthorized(outgoing, call.download)
+        return await self.bridge.upstream.send(outgoing, read)
+
+    async def _preauthorized(self, authorize: Outgoing, filename: str) -> Outgoing:
+        """The download that an `*-authorize` reply pays for. Its token never leaves the host."""
+        answer = await self.bridge.upstream.send(authorize, self.bridge.upstream.read_json)
+        token = answer.get("token") if isinstance(answer, dict) else None
+        if not isinstance(token, str) or not token:
+            raise CallError("The tenant authorized the download, but gave no token for it.", kind="tenant")
+        self.masker.remember(token)
+        return Outgoing(
+            "GET", f"/v1/preauthed/{quote(token, safe='')}/{quote(filename, safe='')}", authorized=False
+        )
+
+
+def _current_task() -> asyncio.Task[object]:
+    task = asyncio.current_task()
+    assert task is not None
+    return task

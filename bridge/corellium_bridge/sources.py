@@ -1,0 +1,61 @@
+"""Turns what a script names as data (bytes, an artifact, a local file, a URL) into a file to send."""
+
+import io
+from pathlib import PurePosixPath
+from typing import BinaryIO
+
+from corellium_bridge.artifacts import Artifact, open_artifact
+from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.config import BridgeSettings
+from corellium_bridge.downloads import Downloader
+from corellium_bridge.errors import CallError
+from corellium_bridge.local_files import open_local
+from corellium_bridge.messages import Source
+from corellium_bridge.upstream import file_chunks
+
+
+class Sources:
+    def __init__(self, artifacts: RunArtifacts, downloader: Downloader, settings: BridgeSettings) -> None:
+        self._artifacts = artifacts
+        self._downloader = downloader
+        self._settings = settings
+
+    async def check(self, content: bytes | Source) -> None:
+        """Refuse what `open` would, without downloading."""
+        if isinstance(content, Source) and content.url is not None:
+            self._downloader.check(content.url)
+        else:
+            (await self.open(content)).close()
+
+    async def open(self, content: bytes | Source) -> BinaryIO:
+        if isinstance(content, bytes):
+            return io.BytesIO(content)
+        if content.local is None:
+            return open_artifact(await self.bring_in(content))
+        file = open_local(content.local, self._settings)
+        try:
+            # On a device the token would be one shell command away from the script.
+            scanner = self._artifacts.scanner()
+            async for chunk in file_chunks(file):
+                scanner.feed(chunk)
+            if scanner.found:
+                raise CallError(
+                    f"{content.local} holds the API token, so it cannot be uploaded.", kind="refused"
+                )
+        except BaseException:
+            file.close()
+            raise
+        return file
+
+    async def bring_in(self, source: Source) -> Artifact:
+        if source.artifact is not None:
+            return self._artifacts.find(source.artifact)
+        if source.local is not None:
+            with open_local(source.local, self._settings) as file:
+                return await self._artifacts.store(source.local, file_chunks(file))
+        if source.url is not None:
+            name = PurePosixPath(self._downloader.check(source.url).path).name
+            return await self._downloader.fetch(
+                source.url, lambda reply: self._artifacts.store(name, reply.chunks)
+            )
+        raise CallError("A source is an artifact, a local file or a URL.")

@@ -1,0 +1,1 @@
+"""A run from the tool call to its reply."""

@@ -1,0 +1,132 @@
+"""A run's reply, and how it is kept within a model's budget."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from corellium_bridge.errors import CallError
+from corellium_bridge.trim import MOST_BYTES_A_TOKEN, estimate_tokens, fit, fits, share
+
+if TYPE_CHECKING:
+    from corellium_bridge.capture import RunArtifacts
+    from corellium_bridge.images import Shown
+
+REPLY_TOKENS = 7500
+# For the fields that are never cut, and the note that says what was.
+FIXED_TOKENS = 1200
+# A field's weight when several want more than there is.
+WEIGHTS = {
+    "result": 4,
+    "error": 1,
+    "logs": 1,
+    "changes": 2,
+    "planned": 2,
+    "blocked": 1,
+    "artifacts": 1,
+    "left_running": 1,
+}
+RECORDS = ("changes", "planned", "blocked", "artifacts", "left_running")
+WHOLE_REPLY = "reply.json"
+
+
+@dataclass(frozen=True)
+class RunReply:
+    fields: dict[str, Any]
+    images: tuple["Shown", ...] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return self.fields["status"] in ("failed", "timeout", "cancelled")
+
+    @property
+    def text(self) -> str:
+        return orjson.dumps(self.fields).decode()
+
+
+def plain_reply(*, result: Any = None, error: str | None = None) -> RunReply:
+    """The answer to a call that started no run."""
+    outcome = (
+        {"ok": True, "status": "done"} if error is None else {"ok": False, "status": "failed", "error": error}
+    )
+    empty: dict[str, Any] = {"logs": [], "artifacts": [], "changes": [], "blocked": [], "truncated": False}
+    return RunReply(fit_reply({**outcome, "result": result, **empty}, None))
+
+
+def fit_reply(fields: dict[str, Any], artifacts: "RunArtifacts | None") -> dict[str, Any]:
+    """With `artifacts`, a reply that has to be cut is first saved whole."""
+    if fits(fields, REPLY_TOKENS):
+        return fields
+    cut = dict(fields, truncated=True)
+    omitted = {}
+    for name, tokens in _budgets(fields).items():
+        if name == "logs":
+            cut[name] = _fit_logs(fields[name], tokens)
+        elif name in RECORDS:
+            cut[name] = fit_records(fields[name], tokens)
+            if missing := len(fields[name]) - len(cut[name]):
+                omitted[name] = missing
+        else:
+            cut[name] = fit(fields[name], tokens)[0]
+    if omitted:
+        cut["omitted"] = omitted
+    if artifacts is not None:
+        cut["truncation"] = _save_whole(fields, artifacts, cut)
+    return cut
+
+
+def fit_records(records: list[dict[str, Any]], tokens: int) -> list[dict[str, Any]]:
+    """Whole records, in their order. Those with a created id or an unknown outcome are the last to go."""
+    by_worth = sorted(
+        range(len(records)), key=lambda i: "id" not in records[i] and records[i].get("status") != "unknown"
+    )
+    kept = []
+    for index in by_worth:
+        record = fit(records[index], tokens)[0]
+        if (tokens := tokens - estimate_tokens(record) - 1) < 0 or not isinstance(record, dict):
+            break
+        kept.append((index, record))
+    return [record for _, record in sorted(kept, key=lambda pair: pair[0])]
+
+
+def _budgets(fields: dict[str, Any]) -> dict[str, int]:
+    room = REPLY_TOKENS - FIXED_TOKENS
+    wants = {}
+    for name in WEIGHTS.keys() & fields.keys():
+        large = len(orjson.dumps(fields[name])) > room * MOST_BYTES_A_TOKEN
+        want = room if large else estimate_tokens(fields[name]) * 11 // 10 + 10
+        # A field asks once for each unit of its weight, and so gets that many shares.
+        wants |= {(name, unit): want // WEIGHTS[name] + 1 for unit in range(WEIGHTS[name])}
+    budgets = dict.fromkeys((name for name, _ in wants), 0)
+    for (name, _), tokens in share(room, wants).items():
+        budgets[name] += tokens
+    return budgets
+
+
+def _fit_logs(lines: list[str], tokens: int) -> list[str]:
+    """The first lines and the last, where a failure usually shows."""
+    if fits(lines, tokens):
+        return lines
+    longest = max(tokens // min(len(lines), 4) - 30, 40)
+    head: list[str] = []
+    tail: list[str] = []
+    while (taken := len(head) + len(tail)) < len(lines):
+        side, index = (tail, -len(tail) - 1) if taken % 3 != 1 else (head, len(head))
+        line = fit(lines[index], longest)[0]
+        if (tokens := tokens - estimate_tokens(line) - 1) < 20:
+            head.append(f"[… {len(lines) - taken} of {len(lines)} lines cut]")
+            break
+        side.append(line)
+    return head + tail[::-1]
+
+
+def _save_whole(fields: dict[str, Any], artifacts: "RunArtifacts", cut: dict[str, Any]) -> str:
+    try:
+        whole = artifacts.save(WHOLE_REPLY, orjson.dumps(fields), budgeted=False)
+    except CallError as error:
+        return f"The reply was cut, and could not be saved whole. {error}"
+    cut["artifacts"] = [whole.to_json(), *cut["artifacts"]]
+    return (
+        f"The reply was cut from {whole.bytes} bytes. Return less, or query the whole in another script: "
+        f"(await artifacts.json({orjson.dumps(whole.path).decode()})).result"
+    )

@@ -1,0 +1,139 @@
+"""The MCP server: two tools, and artifacts as resources."""
+
+import asyncio
+import logging
+import signal
+import sys
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import mcp_types as types
+import uvloop
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from pydantic import BaseModel, ValidationError
+
+from corellium_mcp import resources, tools
+from corellium_mcp.confirmation import Confirmation
+from corellium_mcp.runs.reply import RunReply, plain_reply
+from corellium_mcp.service import Service
+from corellium_mcp.settings.model import Settings
+from corellium_mcp.stdio import open_streams
+
+if TYPE_CHECKING:
+    import httpx
+
+Context = ServerRequestContext[Any]
+
+# Long enough for the list of tools to leave first.
+WARM_UP_DELAY_SECONDS = 0.02
+
+
+class Handlers:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._confirmation = Confirmation()
+
+    async def list_tools(
+        self, context: Context, params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        asyncio.get_running_loop().call_later(WARM_UP_DELAY_SECONDS, self._service.warm_up)
+        return types.ListToolsResult(tools=tools.TOOLS)
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        # Some clients send null for what the model left out.
+        given = {name: value for name, value in (params.arguments or {}).items() if value is not None}
+        if params.name == tools.RUN.name:
+            return await self._run(context, params, given)
+        if params.name == tools.SEARCH.name:
+            return await self._search(given)
+        raise MCPError(types.INVALID_PARAMS, f"The tools are {tools.SEARCH.name} and {tools.RUN.name}.")
+
+    async def list_resources(
+        self, context: Context, params: types.PaginatedRequestParams | None
+    ) -> types.ListResourcesResult:
+        return await asyncio.to_thread(
+            resources.list_resources, self._service.artifacts, params and params.cursor
+        )
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        return await asyncio.to_thread(resources.read_resource, self._service.artifacts, params.uri)
+
+    async def _search(self, given: dict[str, Any]) -> types.CallToolResult:
+        try:
+            asked = tools.SearchArguments.model_validate(given)
+        except ValidationError as error:
+            problem = _bad_arguments(error, tools.SearchArguments)
+            return types.CallToolResult(content=[types.TextContent(text=problem)], is_error=True)
+        answer = await self._service.search(asked.query, asked.detail, asked.kind, asked.limit)
+        return types.CallToolResult(content=[types.TextContent(text=answer)])
+
+    async def _run(
+        self, context: Context, params: types.CallToolRequestParams, given: dict[str, Any]
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        try:
+            arguments = tools.RunArguments.model_validate(given)
+        except ValidationError as error:
+            return _result(plain_reply(error=_bad_arguments(error, tools.RunArguments)))
+        confirmed = False
+        if self._service.needs_confirmation(arguments):
+            answer = await self._confirmation.ask(context, params, str(arguments.code))
+            if isinstance(answer, types.InputRequiredResult):
+                return answer
+            confirmed = answer
+
+        async def report(seconds: float, message: str) -> None:
+            await context.session.report_progress(seconds, None, message)
+
+        return _result(await self._service.run(arguments, on_progress=report, confirmed=confirmed))
+
+
+def create_server(service: Service) -> Server[Any]:
+    handlers = Handlers(service)
+    return Server(
+        "corellium-mcp",
+        version=version("corellium-mcp"),
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_read_resource=handlers.read_resource,
+    )
+
+
+def serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | None" = None) -> None:
+    """Serve on stdio until the client hangs up or a signal says to stop."""
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(name)s: %(message)s")
+    uvloop.run(_serve(settings, download_transport))
+
+
+async def _serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | None") -> None:
+    async with Service(settings, download_transport) as service:
+        serving = asyncio.create_task(_speak(create_server(service)))
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        await asyncio.wait([serving])
+        if not serving.cancelled():
+            serving.result()
+
+
+async def _speak(server: Server[Any]) -> None:
+    async with open_streams() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _result(reply: RunReply) -> types.CallToolResult:
+    images = [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in reply.images]
+    return types.CallToolResult(
+        content=[types.TextContent(text=reply.text), *images], is_error=reply.is_error
+    )
+
+
+def _bad_arguments(error: ValidationError, model: type[BaseModel]) -> str:
+    from corellium_bridge.messages import describe
+
+    return f"Nothing was done. {describe(error)}. The arguments are {', '.join(model.model_fields)}."

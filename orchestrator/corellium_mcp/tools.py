@@ -1,0 +1,116 @@
+"""The two tools as a model reads them. Every word is paid for on every turn, and the whole must fit 1,200 tokens."""
+
+from typing import Literal
+
+from mcp_types import Tool, ToolAnnotations
+from pydantic import BaseModel, ConfigDict, Field
+
+DEFAULT_TIMEOUT_MS = 30 * 60 * 1000
+MAX_TIMEOUT_MS = 2 * 60 * 60 * 1000
+DEFAULT_WAIT_MS = 45_000
+
+Detail = Literal["name", "summary", "full"]
+Kind = Literal["operation", "wrapper", "recipe"]
+
+
+class SearchArguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    query: str
+    detail: Detail = "summary"
+    kind: Kind | None = None
+    limit: int | None = Field(None, ge=1)
+
+
+class RunArguments(BaseModel):
+    # A misspelled dry_run must not run for real.
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    code: str | None = None
+    allow_destructive: bool = False
+    timeout_ms: float = Field(DEFAULT_TIMEOUT_MS, gt=0, le=MAX_TIMEOUT_MS)
+    dry_run: bool = False
+    run_id: str | None = None
+    cancel: bool = False
+    wait_ms: float = Field(DEFAULT_WAIT_MS, ge=0, allow_inf_nan=False)
+
+
+RUN_EXAMPLE = """\
+const d = await corellium.instances.find("iphone-lab");
+const agent = await d.agent();
+await artifacts.show(await d.screenshot());
+return (await agent.appList()).apps.map(a => a.bundleID);"""
+
+RUN_DESCRIPTION = f"""\
+Run JavaScript/TypeScript against Corellium (virtual iOS/Android devices). Do the whole job in one script and \
+return only what you need. No state survives but artifacts.
+{RUN_EXAMPLE}
+All async; waits are built in.
+corellium.projects: list() instances(id)
+corellium.instances: list() -> [{{id,name,state,flavor,os,project}}]; find(name), \
+createAndBoot({{project,flavor,os,name}}) -> device
+corellium.instance(id) -> device: get() rename(n) start() stop() reboot() destroy() screenshot() tap(x,y) type(text) \
+press(button) snapshots() takeSnapshot(name) restoreSnapshot(id) consoleLog() panics() captureTraffic(fn) \
+coreTrace(fn) matrix({{bundleId}}) agent()
+agent: installApp(localPath|url|artifact) -> bundleId; runApp(id) killApp(id) uninstallApp(id) \
+readFile(path) -> artifact; writeFile(path,data) listDir(path) shell(cmd) crashes frida
+artifacts: show(a) text(a) json(a) bytes(a) sqlite(a,sql) plist(a) pcap(a) save(name,data) list()
+Any other operation (see corellium_search): corellium.api.<tag>.<name>(params), corellium.get("/v1/models",query), \
+post/put/patch(path,body), del(path).
+Also console.log, sleep(ms). No fetch or import. Binary replies become artifacts {{name,path,bytes}}. Failed calls \
+throw {{status,operation,body}}.
+Reply: result, logs, artifacts, changes (writes sent), blocked, error. If status is "running", call again with \
+run_id; never resend the code. With no arguments, lists recent runs."""
+
+SEARCH_DESCRIPTION = (
+    "Find Corellium operations, script wrappers and recipes for corellium_run, best first. "
+    'Ask in plain words ("roll back a device") or by name or path.'
+)
+
+SEARCH = Tool(
+    name="corellium_search",
+    description=SEARCH_DESCRIPTION,
+    input_schema={
+        "type": "object",
+        "properties": {
+            "query": {"type": "string"},
+            "detail": {
+                "type": "string",
+                "enum": ["name", "summary", "full"],
+                "default": "summary",
+                "description": "full adds types and an example",
+            },
+            "kind": {"type": "string", "enum": ["operation", "wrapper", "recipe"]},
+            "limit": {"type": "integer"},
+        },
+        "required": ["query"],
+    },
+    annotations=ToolAnnotations(read_only_hint=True),
+)
+
+RUN = Tool(
+    name="corellium_run",
+    description=RUN_DESCRIPTION,
+    input_schema={
+        "type": "object",
+        "properties": {
+            "code": {"type": "string", "description": "Statements with return, or an async function"},
+            "allow_destructive": {
+                "type": "boolean",
+                "default": False,
+                "description": "Needed to delete, restore, uninstall, upgrade or change access. Only if the user asked",
+            },
+            "timeout_ms": {"type": "integer", "default": DEFAULT_TIMEOUT_MS, "maximum": MAX_TIMEOUT_MS},
+            "dry_run": {
+                "type": "boolean",
+                "default": False,
+                "description": "Send reads; list writes as planned",
+            },
+            "run_id": {"type": "string", "description": "Wait on, or fetch again, this run"},
+            "cancel": {"type": "boolean", "description": "With run_id: end it"},
+            "wait_ms": {"type": "integer", "default": DEFAULT_WAIT_MS},
+        },
+    },
+)
+
+TOOLS = [SEARCH, RUN]

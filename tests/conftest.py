@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["tests.support.docker"]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def openapi_document():
+    path = os.environ.get("TEST_OPENAPI_DOCUMENT")
+    if not path:
+        pytest.skip("TEST_OPENAPI_DOCUMENT does not name a tenant's OpenAPI document")
+    return Path(path)

@@ -33,7 +33,8 @@ def container_config(
             "IpcMode": "none",  # no /dev/shm, which would be a second place to write
             "Memory": limits.memory_bytes,  # a heap limit would miss ArrayBuffers
             "MemorySwap": limits.memory_bytes,  # the same figure means no swap
-            "NanoCpus": 1_000_000_000,  # one core; CPU time is metered from outside
+            "CpuPeriod": 100_000,
+            "CpuQuota": 200_000,  # a core for the script and one for gVisor; CPU time is metered too
             "PidsLimit": 512,  # generous, because gVisor's own threads count
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],  # a crash leaves no tenant data on the host
             "Tmpfs": {str(SCRATCH): f"rw,noexec,nosuid,nodev,mode=1777,size={limits.scratch_bytes}"},

@@ -20,7 +20,6 @@ from corellium_mcp.sandbox.owner import Owner
 
 log = logging.getLogger(__name__)
 
-_KILLED = (128, 137)  # gVisor shows running out of memory as either, often without OOMKilled
 _ABANDONED_SECONDS = 24 * 3600
 _LOG_LINES = 40
 
@@ -62,7 +61,7 @@ class Engine:
             return Exit(None, "its container was removed from outside")
         except DOCKER_ERRORS:
             return Exit(None, "Docker stopped answering; it may be restarting")
-        return Exit(state["ExitCode"], output, state["OOMKilled"] or state["ExitCode"] in _KILLED)
+        return Exit(state["ExitCode"], output, state["OOMKilled"])
 
     def usage_of(self, name: str) -> Usage | None:
         try:

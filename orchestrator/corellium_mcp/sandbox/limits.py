@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from corellium_bridge.config import MIB, Limits
 
 _OUT_OF_MEMORY = ("out of memory", "reaching memory limit", "reached heap limit")
+_KILLED = (128, 137)  # gVisor shows running out of memory as either, often without OOMKilled
 _OUTPUT_SHOWN = 600
 
 
@@ -50,6 +51,8 @@ async def first_breach(measure: Callable[[], Awaitable[Usage | None]], limits: L
 def describe_exit(ended: Exit, limits: Limits) -> str:
     if ended.out_of_memory or any(sign in ended.output.lower() for sign in _OUT_OF_MEMORY):
         return _memory_passed(limits)
+    if ended.code in _KILLED:
+        return f"The sandbox was killed (status {ended.code}). The usual cause: {_memory_passed(limits)}"
     how = "lost its connection" if ended.code is None else f"exited with status {ended.code}"
     output = ended.output.strip()[-_OUTPUT_SHOWN:]
     return f"The sandbox {how} before the script finished." + (

@@ -26,7 +26,7 @@ class _Listener:
         self.over = asyncio.Event()
         self._channel = guest.channel
 
-    async def receive(self, header: dict[str, Any], payload: bytes) -> None:
+    async def receive(self, header: dict[str, Any], payload: bytes, size: int) -> None:
         if "id" in header:
             await self._channel.send({"id": header["id"], "type": "value", "value": header.get("path")})
         elif header.get("op") == "log":

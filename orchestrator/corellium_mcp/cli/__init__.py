@@ -7,7 +7,19 @@ import click
 
 from corellium_mcp.cli.options import env_file_option
 
-COMMANDS = ("serve", "demo", "search", "config", "doctor", "image", "spec", "audit", "artifacts")
+COMMANDS = (
+    "serve",
+    "demo",
+    "run",
+    "search",
+    "config",
+    "doctor",
+    "smoke",
+    "image",
+    "spec",
+    "audit",
+    "artifacts",
+)
 
 
 class LazyGroup(click.Group):

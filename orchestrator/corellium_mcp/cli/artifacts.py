@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from corellium_mcp.cli.options import (
+    Duration,
     checked,
     current_settings,
     demo_state_option,
@@ -16,7 +17,6 @@ from corellium_mcp.cli.options import (
     json_option,
 )
 from corellium_mcp.cli.output import count, note, one_line, print_json, print_table, size
-from corellium_mcp.settings.values import BadValue, parse_seconds
 
 if TYPE_CHECKING:
     from corellium_bridge.artifacts import ArtifactStore, StoredRun
@@ -48,25 +48,14 @@ def list_artifacts(run_ids: tuple[str, ...], as_json: bool, demo: bool) -> None:
         note(f"No artifacts in {store.root}." + ("" if demo else " The demo's are under --demo."))
 
 
-def _parse_age(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if text.strip().isdigit():
-        raise click.BadParameter(
-            f"needs a unit, as in {text.strip()}d for days or {text.strip()}h for hours."
-        )
-    if text.strip().endswith("M"):
-        raise click.BadParameter("takes m for minutes, and no months. Give days, as in 90d.")
-    try:
-        return parse_seconds(text.strip())
-    except BadValue as error:
-        raise click.BadParameter(str(error)) from None
-
-
 @command.command()
 @click.argument("run_ids", metavar="[RUN]...", nargs=-1)
 @click.option(
-    "--older-than", "age", metavar="AGE", callback=_parse_age, help="Runs older than 30d, 12h, 2w..."
+    "--older-than",
+    "age",
+    metavar="AGE",
+    type=Duration(needs_unit=True),
+    help="Runs older than 30d, 12h, 2w...",
 )
 @click.option("--all", "everything", is_flag=True, help="Every run.")
 @click.option("--yes", "-y", is_flag=True, help="Delete without asking.")

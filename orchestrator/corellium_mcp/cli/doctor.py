@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from corellium_mcp.cli.options import current_settings, env_file_option, json_option
-from corellium_mcp.cli.output import count, inert, print_json
+from corellium_mcp.cli.output import count, print_check, print_json
 from corellium_mcp.settings.model import Settings
 
 if TYPE_CHECKING:
     from corellium_mcp.sandbox.diagnosis import Finding
-
-NAME_WIDTH = 18
-COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "bright_black"}
 
 
 @click.command("doctor")
@@ -47,8 +44,5 @@ async def _examine(settings: Settings, *, show: bool) -> list["Finding"]:
     async for finding in examine(settings):
         findings.append(finding)
         if show:
-            # Never wrapped, so that a fix can be copied as one line.
-            status = click.style(f"{finding.status:<4}", fg=COLOURS[finding.status], bold=True)
-            detail = inert(finding.detail).replace("\n", "\n" + " " * (NAME_WIDTH + 8))
-            click.echo(f"{status}  {finding.name:<{NAME_WIDTH}}  {detail}")
+            print_check(finding.name, finding.status, finding.detail)
     return findings

@@ -8,6 +8,7 @@ import click
 from corellium_bridge.config import Tenant
 from corellium_mcp.settings.load import load_settings
 from corellium_mcp.settings.model import Settings
+from corellium_mcp.settings.values import BadValue, parse_seconds
 
 ENV_FILE = "corellium.env_file"
 
@@ -29,6 +30,26 @@ env_file_option = click.option(
 demo_option = click.option("--demo", is_flag=True, help="Use the built-in simulator, never a real tenant.")
 demo_state_option = click.option("--demo", is_flag=True, help="Look at what demo mode left.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Duration(click.ParamType[int]):
+    """In seconds."""
+
+    name = "time"
+
+    def __init__(self, *, needs_unit: bool = False) -> None:
+        self._needs_unit = needs_unit
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        text = str(value).strip()
+        if self._needs_unit and text.isdigit():
+            self.fail(f"needs a unit, as in {text}d for days or {text}h for hours.", param, ctx)
+        if text.endswith("M"):
+            self.fail("takes m for minutes, and no months. Give days, as in 90d.", param, ctx)
+        try:
+            return parse_seconds(text)
+        except BadValue as error:
+            self.fail(str(error), param, ctx)
 
 
 def env_file() -> Path | None:

@@ -8,6 +8,8 @@ import click
 
 # Control characters and direction overrides, with which a device or a script could redraw the terminal.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+STATUS_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "bright_black"}
+CHECK_NAME_WIDTH = 18
 
 
 def inert(text: str) -> str:
@@ -30,6 +32,13 @@ def print_json(value: object) -> None:
 def note(text: str) -> None:
     """For the person, so that stdout holds only the answer."""
     click.echo(inert(text), err=True)
+
+
+def print_check(name: str, status: str, detail: str) -> None:
+    """Never wrapped, so that a fix can be copied as one line."""
+    badge = click.style(f"{status:<4}", fg=STATUS_COLOURS[status], bold=True)
+    detail = inert(detail).replace("\n", "\n" + " " * (CHECK_NAME_WIDTH + 8))
+    click.echo(f"{badge}  {name:<{CHECK_NAME_WIDTH}}  {detail}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

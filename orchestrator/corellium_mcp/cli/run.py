@@ -1,0 +1,120 @@
+"""`run`: a script from a file, run as `corellium_run` would."""
+
+import json
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from corellium_mcp.cli.options import Duration, demo_option, env_file_option, json_option
+from corellium_mcp.cli.output import describe_change, inert, note, one_line, pretty, print_json, size
+from corellium_mcp.cli.target import open_target
+from corellium_mcp.settings.text import TextError, decode_text
+
+EXIT_STATUSES = {"done": 0, "failed": 1, "timeout": 124, "cancelled": 130}
+# UTF-32 takes four bytes for what the limit counts as one.
+WIDEST_ENCODING = 4
+
+
+@click.command("run")
+@click.argument("file", type=click.File("rb"), default="-", metavar="[FILE|-]")
+@click.option("--allow-destructive", is_flag=True, help="Allow deleting, restoring and changing access.")
+@click.option("--dry-run", is_flag=True, help="Send the reads, and list the writes without sending them.")
+@click.option(
+    "--timeout", type=Duration(), default="30m", show_default=True, help="As 90s or 5m; 2h at most."
+)
+@json_option
+@demo_option
+@env_file_option
+def command(
+    file: BinaryIO, allow_destructive: bool, dry_run: bool, timeout: int, as_json: bool, demo: bool
+) -> None:
+    """Run a JavaScript or TypeScript file, or stdin.
+
+    It has the same sandbox, policy and audit log as a model's script. The result goes to stdout. Progress,
+    logs, changes and artifacts go to stderr. Ctrl-C cancels the run and still lists its changes.
+
+    Exit status: 0 done, 1 failed, 124 timed out, 130 cancelled.
+
+    \b
+    Example:
+      echo 'return await corellium.projects.list()' | corellium-mcp run --demo
+    """
+    from corellium_mcp.cli.one_run import run_to_end
+    from corellium_mcp.tools import MAX_TIMEOUT_MS, RunArguments
+
+    if timeout * 1000 > MAX_TIMEOUT_MS:
+        raise click.UsageError("--timeout is at most 2h. A bare number counts seconds.")
+    with open_target(demo=demo) as target:
+        code = _read_script(file, target.settings.bridge.limits.script_bytes)
+        arguments = RunArguments(
+            code=code, allow_destructive=allow_destructive, dry_run=dry_run, timeout_ms=timeout * 1000
+        )
+        reply = run_to_end(target, arguments)
+    if as_json:
+        print_json(reply)
+    else:
+        _show(_uncut(reply))
+    raise SystemExit(EXIT_STATUSES[reply["status"]])
+
+
+def _read_script(file: BinaryIO, limit: int) -> str:
+    if file.isatty():
+        note("Type a script, then press Enter and Ctrl-D.")
+    most = (limit + 1) * WIDEST_ENCODING
+    data = file.read(most + 1)
+    try:
+        if len(data) > most:
+            raise TextError(f"is over {size(limit)} (CORELLIUM_MAX_SCRIPT_BYTES). Pass data as a local file.")
+        if not (code := decode_text(data)).strip():
+            raise TextError("is empty. Give a script, such as: return await corellium.projects.list()")
+    except TextError as error:
+        raise click.ClickException(f"{one_line(file.name)} {error}") from None
+    return code
+
+
+def _uncut(reply: dict[str, Any]) -> dict[str, Any]:
+    """A model's budget is no reason to cut what goes to a terminal or a pipe."""
+    from corellium_mcp.runs.reply import WHOLE_REPLY
+
+    first = next(iter(reply["artifacts"]), None) if reply["truncated"] else None
+    if (
+        first
+        and first["name"].startswith(Path(WHOLE_REPLY).stem)
+        and first["path"] in reply.get("truncation", "")
+    ):
+        whole: dict[str, Any] = json.loads(Path(first["path"]).read_bytes())
+        return whole
+    return reply
+
+
+def _show(reply: dict[str, Any]) -> None:
+    for line in reply["logs"]:
+        note(line)
+    if (result := reply["result"]) is not None:
+        click.echo(inert(result) if isinstance(result, str) else pretty(result))
+    _section("Planned, not sent", [_describe_plan(step) for step in reply.get("planned", [])])
+    _section("Changes", [describe_change(change) for change in reply["changes"]])
+    _section("Blocked", [f"{call['operation']}: {call['reason']}" for call in reply["blocked"]])
+    _section("Left running", [f"{item['what']}: {item['stop']}" for item in reply.get("left_running", [])])
+    _section(
+        "Artifacts",
+        [f"{file['path']} ({size(file['bytes'])}, {file['kind']})" for file in reply["artifacts"]],
+    )
+    for remark in ("note", "truncation"):
+        if remark in reply:
+            note(reply[remark])
+    if "error" in reply:
+        note(f"Error: {reply['error']}")
+    if "run_id" in reply:
+        note(f"Run {reply['run_id']}: {reply['status']}, sandbox {reply['sandbox']}")
+
+
+def _describe_plan(step: dict[str, Any]) -> str:
+    body = f" {json.dumps(step['body'], ensure_ascii=False)}" if "body" in step else ""
+    return f"{step['method']} {step['path']}{body} ({step['effect']}) {step.get('note', '')}"
+
+
+def _section(title: str, lines: list[str]) -> None:
+    if lines:
+        note("\n  ".join([f"{title}:", *map(one_line, lines)]))

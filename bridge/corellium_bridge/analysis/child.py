@@ -5,10 +5,9 @@ import contextlib
 import json
 import resource
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
-from corellium_bridge.analysis.capture import summarise_capture
-from corellium_bridge.analysis.plist import read_plist
 from corellium_bridge.analysis.problems import Unreadable
 
 # A capture's summary stops by itself at this share of the CPU limit, and so keeps what it has read.
@@ -32,15 +31,26 @@ def confine(cpu_seconds: int, memory_bytes: int) -> None:
             resource.setrlimit(limit, (value, value))
 
 
+def _load_parser(job: dict[str, Any]) -> Callable[[BinaryIO], Any]:
+    """Imports only the library that this job needs, while files can still be opened."""
+    if job["format"] == "image":
+        from corellium_bridge.analysis.image import scale_image
+
+        return scale_image
+    if job["format"] == "plist":
+        from corellium_bridge.analysis.plist import read_plist
+
+        return read_plist
+    from corellium_bridge.analysis.capture import summarise_capture
+
+    return lambda file: summarise_capture(file, job["options"], job["cpu_seconds"] * SOFT_CPU_SHARE)
+
+
 def main(job: dict[str, Any]) -> None:
+    parser = _load_parser(job)
     confine(job["cpu_seconds"], job["memory_bytes"])
-    file = sys.stdin.buffer
-    answer: dict[str, Any]
     try:
-        if job["format"] == "pcap":
-            answer = {"summary": summarise_capture(file, job["options"], job["cpu_seconds"] * SOFT_CPU_SHARE)}
-        else:
-            answer = {"summary": read_plist(file)}
+        answer = {"summary": parser(sys.stdin.buffer)}
     except Unreadable as problem:
         answer = {"error": str(problem)}
     sys.stdout.write(json.dumps(answer, separators=(",", ":"), allow_nan=False))

@@ -14,7 +14,7 @@ import psutil
 from corellium_bridge.config import GIB, MIB
 from corellium_bridge.errors import CallError
 
-FORMATS = ("pcap", "plist")
+FORMATS = ("pcap", "plist", "image")
 MAX_PARSERS = 4
 MAX_OPTIONS_BYTES = 4096
 MAX_ANSWER_BYTES = 12 * MIB
@@ -39,7 +39,7 @@ DEFAULT_LIMITS = ParserLimits()
 
 
 async def parse(path: Path, format: str, options: Any, limits: ParserLimits = DEFAULT_LIMITS) -> Any:
-    """The summary of a capture, or `{value, warnings}` for a property list. Cancelling kills the parser."""
+    """A capture's summary, a plist as `{value, warnings}`, or an image scaled down. Cancelling kills the parser."""
     if format not in FORMATS:
         raise CallError(f"There is no parser for {format!r}. Use pcap or plist.", kind="invalid")
     if len(json.dumps(options)) > MAX_OPTIONS_BYTES:

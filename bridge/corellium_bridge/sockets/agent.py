@@ -109,9 +109,7 @@ class AgentSocket:
             )
         else:
             cause = "the device may have rebooted or stopped. Wait for agent.ready()"
-        message = (
-            f"The agent's socket closed during {op}: {cause}. The outcome is unknown, and it was not resent."
-        )
+        message = f"The agent's socket closed during {op}: {cause}. It was not resent."
         return CallError(message, kind="unreachable")
 
     async def _read(self) -> None:

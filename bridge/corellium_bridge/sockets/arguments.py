@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from corellium_bridge.errors import CallError
+from corellium_bridge.errors import NeverSent
 
 MAX_WAIT_MS = 30_000
 MAX_COMMAND_MS = 2 * 60 * 60 * 1000
@@ -75,6 +75,6 @@ def read_arguments(model: type[Arguments], body: Any) -> Arguments:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"])) or "body"
         known = ", ".join(map(to_camel, model.model_fields)) or "no fields"
-        raise CallError(
+        raise NeverSent(
             f"Bad `{field[:80]}`: {first['msg']}. This call takes {known}.", kind="invalid"
         ) from None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from corellium_bridge.errors import CallError
+from corellium_bridge.errors import NeverSent
 from corellium_bridge.sockets.agent import AgentSocket
 from corellium_bridge.sockets.streams import Stream
 
@@ -34,7 +34,7 @@ class Holder:
             fresh = await connect()
             try:
                 self._check_room()  # other calls ran in the meantime
-            except CallError:
+            except NeverSent:
                 await fresh.aclose()
                 raise
             self._held[key] = fresh
@@ -43,7 +43,7 @@ class Holder:
     def get(self, key: Key, kind: type[Held], opener: str) -> Held:
         held = self._held.get(key)
         if not isinstance(held, kind):
-            raise CallError(f"This stream is not open in this run. Call {opener} first.", kind="invalid")
+            raise NeverSent(f"This stream is not open in this run. Call {opener} first.", kind="invalid")
         return held
 
     async def release(self, key: Key) -> None:
@@ -56,7 +56,7 @@ class Holder:
 
     def _check_room(self) -> None:
         if self._ended:
-            raise CallError("The run has ended.", kind="refused")
+            raise NeverSent("The run has ended.", kind="refused")
         if len(self._held) >= MAX_SOCKETS:
             message = f"A run may hold {MAX_SOCKETS} device sockets. Close some, or split the job into runs."
-            raise CallError(message, kind="limit")
+            raise NeverSent(message, kind="limit")

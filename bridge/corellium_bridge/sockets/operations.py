@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Any, Protocol
 
-from corellium_bridge.artifacts import Artifact, RunArtifacts
-from corellium_bridge.errors import CallError
+from corellium_bridge.artifacts import Artifact
+from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.errors import NeverSent
 from corellium_bridge.sockets import arguments as args
 from corellium_bridge.sockets.agent import AgentSocket
 from corellium_bridge.sockets.dialer import Dialer
@@ -120,9 +121,9 @@ class _Device:
 
     async def frida_load(self, body: args.Script) -> dict[str, str]:
         if (body.source is None) == (body.path is None):
-            raise CallError("Give either `source` or `path`, a script that is on the device.", kind="invalid")
+            raise NeverSent("Give either `source` or `path`, a script that is on the device.", kind="invalid")
         if "attached" not in await self.frida_processes(args.Nothing()):
-            raise CallError("Frida is not attached to a process. Call frida.attach first.", kind="invalid")
+            raise NeverSent("Frida is not attached to a process. Call frida.attach first.", kind="invalid")
         console = await self._frida_console()
         path = body.path or await self._upload(body.source or "")
         await console.load(shlex.quote(path))
@@ -144,7 +145,7 @@ class _Device:
 
     def _console_key(self, body: args.Console) -> Key:
         if body.type and "frida" in body.type.lower():
-            raise CallError("Frida's console is reached through agent.frida.", kind="invalid")
+            raise NeverSent("Frida's console is reached through agent.frida.", kind="invalid")
         return (self._id, "console", body.type or "")
 
     def _console(self, body: args.Console) -> TextStream:

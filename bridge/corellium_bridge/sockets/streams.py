@@ -10,7 +10,7 @@ from typing import Any
 from websockets import ConnectionClosed
 
 from corellium_bridge.config import MIB
-from corellium_bridge.errors import CallError
+from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.sockets.agent import COMMAND_SECONDS, check_reply, parse_message
 from corellium_bridge.sockets.dialer import Link
 
@@ -52,9 +52,7 @@ class Stream:
             async with asyncio.timeout(COMMAND_SECONDS):
                 await self._link.socket.send(data)
         except (ConnectionClosed, TimeoutError):
-            message = (
-                f"The {self._name} closed or stalled during a write. It may have arrived, and was not resent."
-            )
+            message = f"The {self._name} closed or stalled during a write. It was not resent."
             raise CallError(message, kind="unreachable") from None
 
     async def take(self, wait_ms: int) -> tuple[list[Any], int]:
@@ -75,7 +73,7 @@ class Stream:
         message = (
             f"The {self._name} closed: the device may have rebooted or stopped. Open it again once it is on."
         )
-        return self._failure or CallError(message, kind="tenant")
+        return self._failure or NeverSent(message, kind="tenant")
 
     async def _accept(self, frame: str | bytes) -> None:
         raise NotImplementedError

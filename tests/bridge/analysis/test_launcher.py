@@ -6,6 +6,7 @@ import sys
 
 import psutil
 import pytest
+from PIL import Image
 
 from corellium_bridge.analysis import launcher, parse
 from corellium_bridge.analysis.launcher import ParserLimits
@@ -48,6 +49,13 @@ async def test_both_formats_parse_in_the_confined_process(tmp_path):
     with pytest.raises(CallError, match="not a pcap") as raised:
         await parse(tmp_path / "a.plist", "pcap", {})
     assert raised.value.kind == "invalid"
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "GIF", "BMP"])
+async def test_images_decode_in_the_confined_process(tmp_path, format):
+    Image.effect_noise((1500, 1400), 90).convert("RGB").save(tmp_path / "image", format)
+    shown = await parse(tmp_path / "image", "image", {})
+    assert (shown["shownWidth"], shown["mediaType"]) == (750, "image/jpeg")
 
 
 async def test_the_parser_has_no_environment_and_ends_with_its_call(endless, monkeypatch):

@@ -14,10 +14,10 @@ from types import SimpleNamespace
 
 import pytest
 import trustme
-from tests.support.needs import need
 
 from corellium_bridge.analysis import parse
 from tests.support.captures import client_hello, dns_message
+from tests.support.needs import need
 
 pytestmark = pytest.mark.anyio
 

@@ -15,13 +15,14 @@ CANDIDATES = 40
 """How many documents an engine offers to the ranking, unless the caller wants more entries."""
 
 FIRST_PHRASE_COUNTS = 3
-SATURATION = 0.8
-LENGTH_EFFECT = 0.3
-RARITY_FLOOR = 1.0
-VERB_WEIGHT = 0.6
+SATURATION = 1.3
+LENGTH_EFFECT = 0.5
+RARITY_FLOOR = 5.0
+VERB_WEIGHT = 0.55
 ACTION_WEIGHT = 1.0
-BROADER_WEIGHT = 0.8
-PLURAL_WEIGHT = 0.4
+BROADER_WEIGHT = 1.0
+ANCHOR_USES = 4
+PLURAL_WEIGHT = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Entry:
     document: Document
     strengths: Mapping[str, float]
     """From 0 to 1: how typical each term is of the document."""
+    first_phrase: frozenset[str]
     phrases_with: Mapping[str, Sequence[int]]
     phrase_lengths: Sequence[float]
 
@@ -49,6 +51,7 @@ class Corpus:
         for entry in self.entries:
             for term, strength in entry.strengths.items():
                 self._postings[term].append((entry, strength))
+        self.anchors = self._anchors(phrases)
 
     def retrieve(self, terms: Mapping[str, float], kind: Kind | None, count: int) -> list[Entry]:
         totals: dict[Entry, float] = defaultdict(float)
@@ -59,10 +62,16 @@ class Corpus:
         return nlargest(count, wanted, key=totals.__getitem__)
 
     def _terms(self, phrase: str) -> tuple[str, ...]:
-        words = split_words(phrase)
+        words = split_words(self.vocabulary.name_values(phrase))
         self.words.update(words)
         reading = self.vocabulary.read(words)
         return reading.terms + reading.actions
+
+    def _anchors(self, phrases: list[list[tuple[str, ...]]]) -> frozenset[str]:
+        """The words that show a query to be about the field."""
+        uses = Counter(term for terms in {terms for each in phrases for terms in each} for term in terms)
+        common = {term for term, count in uses.items() if count >= ANCHOR_USES and term[0].isalnum()}
+        return self.vocabulary.field_verbs | {term for term in common if not self.vocabulary.is_verb(term)}
 
     def _term_weights(
         self, documents: Sequence[Document], phrases: list[list[tuple[str, ...]]]
@@ -99,9 +108,9 @@ class Corpus:
             counts[SEE] = max(counts.get(SEE, 0), len(phrases))
         half = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * len(phrases) / self._usual_size)
         strengths = {term: count / (count + half) for term, count in counts.items()}
-        return Entry(
-            number, document, strengths, dict(phrases_with), [self._length(terms) for terms in phrases]
-        )
+        lengths = [self._length(terms) for terms in phrases]
+        first = frozenset(phrases[0] if phrases else ())
+        return Entry(number, document, strengths, first, dict(phrases_with), lengths)
 
     def _length(self, terms: Iterable[str]) -> float:
         return math.hypot(*(self.weights[term] for term in terms))

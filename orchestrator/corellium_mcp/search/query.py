@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from corellium_mcp.search.corpus import Corpus
 from corellium_mcp.search.spelling import Speller
 from corellium_spec.discovery.vocabulary import ACTION, BROADER, SEE, Reading, split_words
 
-MAX_WORDS = 80
+MAX_WORDS = 120
+PROSE_WORDS = 8
 _PUNCTUATION = re.compile(r"[,;?!\n]|[.:]\s|\s-+\s")
 _UNDOING = {ACTION + "delete", ACTION + "restore"}
 
@@ -20,19 +22,17 @@ ROLE_WEIGHTS: Mapping[Role, float] = {"request": 1.0, "context": 0.6, "aside": 0
 @dataclass(frozen=True)
 class Query:
     terms: Mapping[str, float]
+    """Empty if the query is about something else."""
     actions: frozenset[str]
     """What the request's verbs ask for."""
     seeing_verb: str | None
     """Set if the query asks to see something: its verb, or "" for a question."""
-    familiarity: float
-    """The share of its words that belong to the field."""
-    has_topic: bool
-    """Whether it names anything known, verbs aside."""
 
 
 class QueryReader:
     def __init__(self, corpus: Corpus) -> None:
         self._weights = corpus.weights
+        self._anchors = corpus.anchors
         self._vocabulary = vocabulary = corpus.vocabulary
         self._speller = Speller(corpus)
         groups = {"request": vocabulary.requests, "aside": vocabulary.asides, "joint": vocabulary.joints}
@@ -42,7 +42,7 @@ class QueryReader:
         self._cue = re.compile(rf"\b(?:{'|'.join(choices)})\b")
 
     def read(self, text: str) -> Query:
-        sentences, unknown, mended = self._mended(text)
+        sentences, unknown = self._mended(text)
         clauses = [
             (role, reading)
             for sentence in sentences
@@ -56,7 +56,9 @@ class QueryReader:
         for role, reading in clauses:
             for term in reading.terms:
                 shares[term] = max(shares.get(term, 0.0), ROLE_WEIGHTS[role] / top)
-        words = [term for term in shares if not term.startswith((ACTION, BROADER))]
+        words = {term for term in shares if not term.startswith((ACTION, BROADER))}
+        if not self._is_about_the_field(words, unknown):
+            shares = {}
         return Query(
             terms={
                 term: share * self._weights[term]
@@ -65,26 +67,24 @@ class QueryReader:
             },
             actions=actions,
             seeing_verb=_seeing_verb(requests),
-            familiarity=max(len(words) - (mended / 2 if unknown else 0), 0) / max(len(words) + unknown, 1),
-            has_topic=any(not self._vocabulary.is_verb(word) for word in words),
         )
 
-    def _mended(self, text: str) -> tuple[list[str], int, int]:
-        """The sentences in known words only, and how many words were dropped and mended."""
-        sentences, unknown, mended, room = [], 0, 0, MAX_WORDS
-        for part in _PUNCTUATION.split(text):
-            known = []
-            for word in split_words(part)[:room]:
-                room -= 1
-                if self._speller.knows(word):
-                    known.append(word)
-                elif guess := self._speller.mend(word):
-                    known += guess
-                    mended += 1
-                else:
-                    unknown += 1
-            sentences.append(" ".join(known))
-        return sentences, unknown, mended
+    def _is_about_the_field(self, words: set[str], unknown: int) -> bool:
+        """Unknown words may be names ("uninstall Foo") or another subject ("order a pizza")."""
+        anchors = len(words & self._anchors)
+        return unknown <= 2 * anchors if anchors else 2 * unknown < len(words) or not unknown
+
+    def _mended(self, text: str) -> tuple[list[str], int]:
+        """The sentences in known words only, and how many words were dropped."""
+        parts = [split_words(part) for part in _PUNCTUATION.split(self._vocabulary.name_values(text))]
+        in_prose = sum(map(len, parts)) >= PROSE_WORDS
+        sentences, unknown, room = [], 0, MAX_WORDS
+        for words in parts:
+            known = [[w] if self._speller.knows(w) else self._speller.mend(w, in_prose) for w in words[:room]]
+            room -= len(known)
+            unknown += known.count([])
+            sentences.append(" ".join(chain.from_iterable(known)))
+        return sentences, unknown
 
     def _clauses(self, sentence: str) -> Iterator[tuple[Role, list[str]]]:
         role: Role | None = None

@@ -2,38 +2,37 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import truediv
 
 from corellium_mcp.search.corpus import Entry
 from corellium_mcp.search.query import Query
 from corellium_spec.discovery.documents import Document
 from corellium_spec.model import Effect
 
-PHRASE_SHARE = 0.4
+PHRASE_SHARE = 0.38
+SAME_AS_FIRST = 1.15
 USAGE_BONUS = 0.05
-OTHER_ACTION = 0.85
+OTHER_ACTION = 0.75
 UNASKED_RISK = 0.85
 UNASKED_WRITE = 0.97
 UNREVIEWED = 0.6
 WRAPPER_BONUS = 1.03
 RECIPE_FACTOR = 0.95
 REPEATED_ROUTE = 0.8
-RELEVANT = 0.3
-NEAR_BEST = 0.4
+NEAR_BEST = 0.3
 
 
 def rank(query: Query, candidates: Iterable[Entry]) -> list[Document]:
-    """Best first. Empty if nothing is relevant."""
-    if not query.has_topic and query.familiarity < 1:
-        return []
+    """Best first, without those far behind the best."""
     scored = sorted(((score(query, entry), entry) for entry in candidates), key=_best_first)
-    if not scored or scored[0][0] * query.familiarity < RELEVANT:
-        return []
     close = [(value, entry) for value, entry in scored if value >= NEAR_BEST * scored[0][0]]
     return _safe_first(query, _varied(close))
 
 
 def score(query: Query, entry: Entry) -> float:
     match = (1 - PHRASE_SHARE) * _coverage(query, entry) + PHRASE_SHARE * _closest_phrase(query, entry)
+    if query.terms.keys() == entry.first_phrase:
+        match *= SAME_AS_FIRST
     return match * _intent(query, entry) * _standing(entry.document)
 
 
@@ -49,8 +48,8 @@ def _closest_phrase(query: Query, entry: Entry) -> float:
     for term, weight in query.terms.items():
         for position in entry.phrases_with.get(term, ()):
             products[position] += weight * weight
-    best = max(map(float.__truediv__, products, entry.phrase_lengths), default=0.0)
-    return best / math.hypot(*query.terms.values())
+    best = max(map(truediv, products, entry.phrase_lengths), default=0.0)
+    return float(best) / math.hypot(*query.terms.values())
 
 
 def _intent(query: Query, entry: Entry) -> float:
@@ -58,7 +57,8 @@ def _intent(query: Query, entry: Entry) -> float:
     if not query.actions:
         return UNASKED_RISK if _destroys(entry.document) else 1.0 if effect is Effect.READ else UNASKED_WRITE
     agreement = max(entry.strengths.get(action, 0.0) for action in query.actions)
-    return OTHER_ACTION + (1 - OTHER_ACTION) * agreement
+    floor = OTHER_ACTION * (UNASKED_RISK if _destroys(entry.document) else 1.0)
+    return floor + (1 - floor) * agreement
 
 
 def _standing(document: Document) -> float:

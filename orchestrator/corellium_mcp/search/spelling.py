@@ -25,10 +25,17 @@ class Speller:
             or (len(word) <= _LONGEST and self._stem(word) in self._stems)
         )
 
-    def mend(self, word: str) -> list[str]:
-        """The known words that an unknown one stands for: none if it is near nothing."""
+    def mend(self, word: str, in_prose: bool) -> list[str]:
+        """The known words that an unknown one stands for: none if it is near nothing.
+
+        In prose, most unknown words are plain English, so only a sure slip is mended.
+        """
         if not 3 <= len(word) <= _LONGEST:
             return []
+        if in_prose:
+            return [
+                near for near in self._near(word, 1) if len(word) >= _LONG or sorted(word) == sorted(near)
+            ]
         return self._near(word, 1) or self._halves(word) or self._near(word, 2) or self._completed(word)
 
     def _near(self, word: str, slips: int) -> list[str]:

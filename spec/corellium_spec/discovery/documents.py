@@ -1,5 +1,6 @@
 """One search document for each operation, wrapper and recipe that a catalog can serve."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +17,7 @@ except ImportError:
     load_recipes = load_wrappers = tuple
 
 Kind = Literal["operation", "wrapper", "recipe"]
+_PLURAL_ENDING = re.compile(r"(?<=[a-z]{3}[^su])s\b")
 _WORST_FIRST = (Effect.ADMIN, Effect.DESTRUCTIVE, Effect.EXEC, Effect.WRITE, Effect.READ)
 
 
@@ -47,7 +49,9 @@ def build_documents(catalog: Catalog) -> tuple[Document, ...]:
 
 def _operation_document(operation: Operation, phrases: Phrases) -> Document:
     route = templates.PLACEHOLDER.sub("", operation.path.split("{instanceId}/")[-1])
-    own = (operation.summary, operation.member, operation.operation_id or "", route)
+    # Routes and tags are plural even for one thing, and a plural in a phrase asks for a list.
+    names = (_PLURAL_ENDING.sub("", text) for text in (operation.member, route))
+    own = (operation.summary, operation.operation_id or "", *names)
     return Document(
         "operation",
         operation.member,

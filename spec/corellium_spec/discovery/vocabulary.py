@@ -62,8 +62,11 @@ class Vocabulary:
         self.requests, self.asides, self.joints, self.questions = (
             _items(source[name]) for name in ("requests", "asides", "joints", "questions")
         )
+        self._states = _items(source["states"])
         self._filler = frozenset(map(self.stem, _items(source["filler"])))
         self._weak_verbs = frozenset(map(self.stem, _items(source["weak_verbs"])))
+        self.field_verbs = frozenset(map(self.stem, _items(source["field_verbs"])))
+        self._values = {word: re.compile(pattern) for word, pattern in source.pop("values").items()}
         self._same = {
             self._stems(term.replace(_GAP, "")): self.stem(key) for key, term in _pairs(source["same"])
         }
@@ -78,6 +81,12 @@ class Vocabulary:
             self._broader.setdefault((self.stem(name),), []).append(BROADER + name)
         self.words = frozenset(split_words(" ".join(_texts(source))))
 
+    def name_values(self, text: str) -> str:
+        """Replace each path, address or id with the word for its kind."""
+        for word, pattern in self._values.items():
+            text = pattern.sub(word, text)
+        return text
+
     def read(self, words: Sequence[str]) -> Reading:
         tokens = list(self._canonical(words))
         stems = [token.stem for token in tokens]
@@ -88,9 +97,12 @@ class Vocabulary:
                 terms += self._broader.get(tuple(stems[start : start + length]), ())
         if any(self._is_plural(token.written) for token in content):
             terms.append(PLURAL)
+        is_question = bool(words) and words[0] in self.questions
+        if is_question and words[-1] in self._states:
+            terms.append(BROADER + "state")
         verb = self._main_verb(content)
-        actions = [SEE] if words and words[0] in self.questions else self._actions.get((verb or "",), [])
-        return Reading(tuple(dict.fromkeys(terms)), verb, tuple(actions))
+        actions = [SEE] if is_question else self._actions.get((verb or "",), [])
+        return Reading(tuple(dict.fromkeys(terms)), None if is_question else verb, tuple(actions))
 
     def is_verb(self, term: str) -> bool:
         return (term,) in self._actions
@@ -136,7 +148,11 @@ class Vocabulary:
                 return
 
     def _is_plural(self, word: str) -> bool:
-        return len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is", "tps", "ios"))
+        return (
+            len(word) > 2
+            and word.endswith("s")
+            and not word.endswith(("ss", "us", "is", "tps", "ios", "tls", "sms", "dns", "gps"))
+        )
 
     def _stem(self, word: str) -> str:
         for form in (word, word.removesuffix("s"), re.sub("ies$", "y", word)):

@@ -31,14 +31,14 @@ class Upload(Message):
 
 
 class Request(Message):
-    method: str = Field("GET", max_length=16)
+    method: str = Field(default="GET", max_length=16)
     path: str = Field(max_length=16_384)
     query: dict[str, Any] | None = None
     headers: dict[str, Any] | None = None
     body: Any = None
     response_type: ResponseType | None = None
     upload: Upload | None = None
-    download: str | None = Field(None, pattern=r"^\w[\w.-]{0,127}$")
+    download: str | None = Field(default=None, pattern=r"^\w[\w.-]{0,127}$")
     name: str | None = None
 
 
@@ -53,8 +53,8 @@ class ArtifactRef(Message):
 
 
 class ArtifactRange(ArtifactRef):
-    offset: int = Field(0, ge=0, lt=2**63)
-    length: int | None = Field(None, ge=0)
+    offset: int = Field(default=0, ge=0, lt=2**63)
+    length: int | None = Field(default=None, ge=0)
 
 
 class ArtifactParse(ArtifactRef):

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import mcp_types as types
-import uvloop
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
@@ -56,7 +55,7 @@ class Handlers:
         self, context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
         return await asyncio.to_thread(
-            resources.list_resources, self._service.artifacts, params and params.cursor
+            resources.list_resources, self._service.artifacts, params.cursor if params else None
         )
 
     async def read_resource(
@@ -108,7 +107,7 @@ def create_server(service: Service) -> Server[Any]:
 def serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | None" = None) -> None:
     """Serve on stdio until the client hangs up or a signal says to stop."""
     logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(name)s: %(message)s")
-    uvloop.run(_serve(settings, download_transport))
+    asyncio.run(_serve(settings, download_transport))
 
 
 async def _serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | None") -> None:

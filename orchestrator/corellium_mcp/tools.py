@@ -19,7 +19,7 @@ class SearchArguments(BaseModel):
     query: str
     detail: Detail = "summary"
     kind: Kind | None = None
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
 
 
 class RunArguments(BaseModel):
@@ -28,11 +28,11 @@ class RunArguments(BaseModel):
 
     code: str | None = None
     allow_destructive: bool = False
-    timeout_ms: float = Field(DEFAULT_TIMEOUT_MS, gt=0, le=MAX_TIMEOUT_MS)
+    timeout_ms: float = Field(default=DEFAULT_TIMEOUT_MS, gt=0, le=MAX_TIMEOUT_MS)
     dry_run: bool = False
     run_id: str | None = None
     cancel: bool = False
-    wait_ms: float = Field(DEFAULT_WAIT_MS, ge=0, allow_inf_nan=False)
+    wait_ms: float = Field(default=DEFAULT_WAIT_MS, ge=0, allow_inf_nan=False)
 
 
 RUN_EXAMPLE = """\

@@ -1,4 +1,179 @@
-import { call } from "./bridge.ts";
-export const artifacts = {
-  save: (name: string, data: Uint8Array) => call({ op: "artifacts.save", name }, data),
-};
+// Files that the host keeps for scripts: downloads, and what scripts save.
+
+import { call, type Json, session, wireValue } from "./bridge.ts";
+import { CallError } from "./errors.ts";
+import { describeValue, fieldOf, textOf } from "./paths.ts";
+
+/** A file on the host. It outlives the run. */
+export interface Artifact {
+  name: string;
+  path: string;
+  bytes: number;
+  sha256: string;
+  kind: string;
+}
+
+/** An artifact or its `path`, from this run or an earlier one. */
+export type ArtifactRef = string | { path: string };
+
+export interface ByteRange {
+  /** Negative counts from the end. */
+  offset?: number;
+  length?: number;
+}
+
+export interface Shown {
+  width: number;
+  height: number;
+  shownWidth: number;
+  shownHeight: number;
+  scale: number;
+}
+
+const MIB = 1024 * 1024;
+const MAX_READ_BYTES = 512 * MIB;
+let lastSaveKey = 0;
+
+/** How much data one message carries. */
+export function partBytes(): number {
+  return Math.min(4 * MIB, session.frameBytes >> 1);
+}
+
+export function pathOf(artifact: ArtifactRef): string {
+  return textOf(fieldOf(artifact, "path"), "an artifact or its path");
+}
+
+export function isArtifact(value: unknown): value is Artifact {
+  return typeof value === "object" && value !== null && "path" in value && "sha256" in value;
+}
+
+export function isBinary(value: unknown): value is ArrayBuffer | ArrayBufferView | Blob {
+  return ArrayBuffer.isView(value) || value instanceof ArrayBuffer || value instanceof Blob;
+}
+
+/** Text as UTF-8, binary data as it is, and anything else as JSON. */
+export async function toBytes(data: unknown): Promise<Uint8Array> {
+  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (data instanceof ArrayBuffer) return new Uint8Array(data);
+  if (data instanceof Blob) return await data.bytes();
+  if (data === undefined || data instanceof Promise || typeof data === "function") {
+    throw new CallError(`Expected text, bytes or a JSON value, but got ${describeValue(data)}.`);
+  }
+  return new TextEncoder().encode(typeof data === "string" ? data : JSON.stringify(data, wireValue));
+}
+
+function statArtifact(artifact: ArtifactRef): Promise<Artifact> {
+  return call({ op: "artifacts.stat", path: pathOf(artifact) });
+}
+
+/**
+ * List the artifacts of this run and earlier ones, newest first.
+ * @example
+ * await artifacts.save("note.txt", "hello");
+ * return (await artifacts.list()).map((artifact) => artifact.name);
+ */
+export function listArtifacts(): Promise<Artifact[]> {
+  return call({ op: "artifacts.list" });
+}
+
+/**
+ * Read an artifact's bytes, whole or a range of them.
+ * @example
+ * const device = await corellium.instances.find("iphone-lab");
+ * const signature = await artifacts.bytes(await device.screenshot(), { offset: 1, length: 3 });
+ * return new TextDecoder().decode(signature);
+ */
+export async function readBytes(artifact: ArtifactRef, range: ByteRange = {}): Promise<Uint8Array> {
+  const { offset = 0, length = Infinity } = range;
+  if (!Number.isInteger(offset) || !(length >= 0)) {
+    throw new CallError(`A range is {offset, length} in whole bytes, not ${describeValue(range)}.`);
+  }
+  const { path, bytes: size } = await statArtifact(artifact);
+  const start = offset < 0 ? Math.max(0, size + offset) : Math.min(offset, size);
+  const count = Math.min(Math.floor(length), size - start);
+  if (count > MAX_READ_BYTES) {
+    throw new CallError(
+      `${count} bytes are too many to hold at once. Read them in parts, with {offset, length}.`,
+      {
+        kind: "limit",
+      },
+    );
+  }
+  const data = new Uint8Array(count);
+  let filled = 0;
+  // Even an empty range asks the host, which is what refuses a sealed artifact.
+  do {
+    const wanted = { offset: start + filled, length: Math.min(count - filled, partBytes()) };
+    const part = await call<Uint8Array>({ op: "artifacts.read", path, ...wanted });
+    if (part.length < wanted.length) throw new CallError(`${path} has been cut short since it was saved.`);
+    data.set(part, filled);
+    filled += part.length;
+  } while (filled < count);
+  return data;
+}
+
+/**
+ * Read an artifact as UTF-8 text, whole or a range of its bytes.
+ * @example
+ * const log = await artifacts.save("run.log", "first\nlast");
+ * return await artifacts.text(log, { offset: -4 });
+ */
+export async function readText(artifact: ArtifactRef, range?: ByteRange): Promise<string> {
+  return new TextDecoder().decode(await readBytes(artifact, range));
+}
+
+/**
+ * Parse an artifact as JSON.
+ * @example
+ * const saved = await artifacts.save("projects.json", await corellium.projects.list());
+ * return (await artifacts.json(saved.path)).length;
+ */
+export async function readJson(artifact: ArtifactRef): Promise<Json> {
+  const text = await readText(artifact);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const { message } = error as Error;
+    throw new CallError(`${pathOf(artifact)} is not JSON (${message}). Read it with artifacts.text().`);
+  }
+}
+
+/**
+ * Save text, bytes or a JSON value as a new artifact, for the user or a later run.
+ * @example
+ * const devices = await corellium.instances.list();
+ * return await artifacts.save("devices.csv", devices.map((d) => `${d.name},${d.state}`).join("\n"));
+ */
+export async function saveArtifact(name: string, data: unknown): Promise<Artifact> {
+  const header = { op: "artifacts.save", name: textOf(name, "a file name"), key: `save-${++lastSaveKey}` };
+  let rest = await toBytes(isArtifact(data) ? await readBytes(data) : data);
+  for (const size = partBytes(); rest.length > size; rest = rest.subarray(size)) {
+    await call({ ...header, more: true }, rest.subarray(0, size));
+  }
+  return await call(header, rest);
+}
+
+export const isUrl = (text: string): boolean => /^[a-z][a-z0-9+.-]*:\/\//i.test(text);
+
+/**
+ * Copy a file on the user's machine, or a URL, into an artifact.
+ * Files come only from CORELLIUM_INPUT_DIRS, and URLs only from CORELLIUM_DOWNLOAD_HOSTS.
+ * @example
+ * const app = await artifacts.open("https://example.com/app.ipa");
+ * return { bytes: app.bytes, sha256: app.sha256 };
+ */
+export function openArtifact(pathOrUrl: string): Promise<Artifact> {
+  const where = textOf(fieldOf(pathOrUrl, "local", "url", "path"), "a local path or a URL");
+  return call({ op: "artifacts.open", source: isUrl(where) ? { url: where } : { local: where } });
+}
+
+/**
+ * Attach an image to the reply, so that you can see it.
+ * A large image is scaled down. Taps take the original's pixels: multiply what you see by `width / shownWidth`.
+ * @example
+ * const device = await corellium.instances.find("iphone-lab");
+ * return await artifacts.show(await device.screenshot());
+ */
+export function showArtifact(artifact: ArtifactRef): Promise<Shown> {
+  return call({ op: "artifacts.show", path: pathOf(artifact) });
+}

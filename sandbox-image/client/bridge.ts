@@ -94,7 +94,8 @@ export function abandonCalls(): Promise<void> {
   return new Promise((resolve) => onLastAnswer = resolve);
 }
 
-function wireValue(_key: string, value: unknown): unknown {
+/** A `JSON.stringify` replacer that keeps what would otherwise go missing without a word. */
+export function wireValue(_key: string, value: unknown): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (value instanceof Set) return [...value];
   if (value instanceof Map) return Object.fromEntries(value);

@@ -13,6 +13,7 @@ const PROBES = new Set(["then", "toJSON", "inspect", "nodeType", "asymmetricMatc
 const MAX_PENDING = 50_000;
 
 const callSites = new WeakMap<Error, Error>();
+const exposed = new WeakSet<object>();
 let pending = 0;
 let onIdle: (() => void) | undefined;
 
@@ -51,11 +52,12 @@ function tracked(method: Method, self: object): Method {
     }
     const result = method.apply(self, args);
     // A function that ends in `return device.stop()` has left the stack by the time that call fails.
-    return result instanceof Promise ? track(result, new Error()) : result;
+    return result instanceof Promise ? Object.assign(track(result, new Error()), result) : result;
   };
 }
 
 function membersOf(target: object | null): string[] {
+  if (typeof target === "function") return Object.keys(target);
   if (target === null || target === Object.prototype) return [];
   const own = Object.getOwnPropertyNames(target).filter((name) =>
     name !== "constructor" && !PROBES.has(name)
@@ -77,7 +79,7 @@ export function expose<T extends object>(
   target: T,
   hint?: (key: string) => string | undefined,
 ): T {
-  return new Proxy(target, {
+  const proxy = new Proxy(target, {
     get(_, key) {
       if (typeof key === "symbol" || PROBES.has(key) || key in Object.prototype) {
         const value = Reflect.get(target, key);
@@ -85,7 +87,9 @@ export function expose<T extends object>(
       }
       if (!(key in target)) throw unknownMember(label, key, membersOf(target), hint?.(key));
       const value = Reflect.get(target, key);
-      return typeof value === "function" ? tracked(value as Method, target) : value;
+      return typeof value === "function" && !exposed.has(value) ? tracked(value as Method, target) : value;
     },
   });
+  exposed.add(proxy);
+  return proxy;
 }

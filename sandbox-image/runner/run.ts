@@ -1,8 +1,7 @@
 // One run of one script, from its text to its `done` message.
 
-import { artifacts } from "../client/artifacts.ts";
 import { abandonCalls, callsInFlight, session } from "../client/bridge.ts";
-import { corellium } from "../client/corellium.ts";
+import { artifacts, corellium } from "../client/corellium.ts";
 import { allSettled, hasPending } from "../client/expose.ts";
 import { pause } from "../client/wait.ts";
 import { compile } from "./compile.ts";

@@ -47,7 +47,13 @@ async def runner(cache):
         async with unix_serve(accept, path, max_size=None, open_timeout=None, close_timeout=0):
             process = await asyncio.create_subprocess_exec(
                 *(deno.find_deno_bin(), "run", "--no-config", "--no-prompt", f"--allow-net=unix:{path}"),
-                *(f"--allow-read={folder},{IMAGE}", f"--allow-write={folder}", IMAGE / "main.ts", path, folder),
+                *(
+                    f"--allow-read={folder},{IMAGE}",
+                    f"--allow-write={folder}",
+                    IMAGE / "main.ts",
+                    path,
+                    folder,
+                ),
                 env={"DENO_DIR": str(cache), "DENO_NO_UPDATE_CHECK": "1"},
             )
             try:

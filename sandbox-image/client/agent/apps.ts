@@ -1,0 +1,66 @@
+import type { Json } from "../bridge.ts";
+import { agentPath } from "../paths.ts";
+import * as http from "../tenant/requests.ts";
+import { type App, appPath, bundleIdOf, installedApps, launch } from "./launch.ts";
+
+/**
+ * List the installed apps, and which one is in front.
+ * @operation GET /v1/instances/{instanceId}/agent/v1/app/apps
+ * @example
+ * const agent = await (await corellium.instances.find("iphone-lab")).agent();
+ * const { apps } = await agent.appList();
+ * return apps.map(({ bundleID, running }) => ({ bundleID, running }));
+ */
+export function appList(id: string): Promise<{ apps: App[]; frontmost?: string }> {
+  return http.get(`${agentPath(id)}/app/apps`);
+}
+
+/**
+ * Get the icons of some apps, or of all, as base64 images.
+ * @operation GET /v1/instances/{instanceId}/agent/v1/app/icons
+ * @example
+ * const agent = await (await corellium.instances.find("iphone-lab")).agent();
+ * return (await agent.icons("com.example.app")).length;
+ */
+export async function icons(id: string, bundleIds?: string | string[]): Promise<Json[]> {
+  const apps: unknown[] = bundleIds ? [bundleIds].flat() : await installedApps(id);
+  return await http.get(`${agentPath(id)}/app/icons`, { bundleID: apps.map(bundleIdOf) });
+}
+
+/**
+ * Launch an app. One that is running stays so, and a locked device is unlocked.
+ * @operation POST /v1/instances/{instanceId}/agent/v1/app/apps/{bundleId}/run
+ * @example
+ * const agent = await (await corellium.instances.find("iphone-lab")).agent();
+ * await agent.runApp("com.example.app");
+ * return (await agent.appList()).frontmost;
+ */
+export function runApp(id: string, bundleId: string): Promise<void> {
+  return launch(id, bundleId);
+}
+
+/**
+ * Force an app to quit.
+ * @operation POST /v1/instances/{instanceId}/agent/v1/app/apps/{bundleId}/kill
+ * @example
+ * const agent = await (await corellium.instances.find("iphone-lab")).agent();
+ * await agent.runApp("com.example.app");
+ * await agent.killApp("com.example.app");
+ * return (await agent.appList()).apps.filter((app) => app.running).length;
+ */
+export async function killApp(id: string, bundleId: string): Promise<void> {
+  await http.post(`${appPath(id, bundleId)}/kill`);
+}
+
+/**
+ * Remove an app and its data.
+ * @operation POST /v1/instances/{instanceId}/agent/v1/app/apps/{bundleId}/uninstall
+ * @destructive
+ * @example
+ * const agent = await (await corellium.instances.find("iphone-lab")).agent();
+ * await agent.uninstallApp("com.example.notes");
+ * return (await agent.appList()).apps.map((app) => app.bundleID);
+ */
+export async function uninstallApp(id: string, bundleId: string): Promise<void> {
+  await http.post(`${appPath(id, bundleId)}/uninstall`);
+}

@@ -1,0 +1,24 @@
+// Puts files on a device, and remembers which, so that their paths are not taken for local ones.
+
+import { request } from "../bridge.ts";
+import { CallError } from "../errors.ts";
+import { agentPath, segment, textOf } from "../paths.ts";
+import type { Content } from "../uploads.ts";
+
+const written = new Set<string>();
+
+export function filePath(id: string, path: string): string {
+  if (!textOf(path, "a path on the device").startsWith("/")) {
+    throw new CallError(`A path on the device starts with "/", but ${JSON.stringify(path)} does not.`);
+  }
+  return `${agentPath(id)}/file/device/${segment(path)}`;
+}
+
+export function wasWritten(id: string, path: string): boolean {
+  return written.has(`${id} ${path}`);
+}
+
+export async function putFile(id: string, path: string, { source, payload }: Content): Promise<void> {
+  await request({ method: "PUT", path: filePath(id, path), upload: { source } }, payload);
+  written.add(`${id} ${path}`);
+}

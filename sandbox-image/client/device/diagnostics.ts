@@ -1,0 +1,62 @@
+import { isArtifact, readText } from "../artifacts.ts";
+import type { Json } from "../bridge.ts";
+import { devicePath } from "../paths.ts";
+import * as http from "../tenant/requests.ts";
+
+/**
+ * Read the serial console's log so far, as text.
+ * @operation GET /v1/instances/{instanceId}/consoleLog
+ * @example
+ * const device = await corellium.instances.find("iphone-lab");
+ * return (await device.consoleLog()).split("\n").slice(-20);
+ */
+export async function consoleLog(id: string): Promise<string> {
+  const log = await http.request({ path: `${devicePath(id)}/consoleLog`, responseType: "text" });
+  return isArtifact(log) ? await readText(log) : log ?? "";
+}
+
+/**
+ * List the kernel panics that the device has recorded.
+ * @operation GET /v1/instances/{instanceId}/panics
+ * @example
+ * const device = await corellium.instances.find("kernel-research");
+ * return await device.panics();
+ */
+export function panics(id: string): Promise<Json[]> {
+  return http.get(`${devicePath(id)}/panics`);
+}
+
+/**
+ * Delete the recorded kernel panics.
+ * @operation DELETE /v1/instances/{instanceId}/panics
+ * @destructive
+ * @example
+ * const device = await corellium.instances.find("kernel-research");
+ * await device.clearPanics();
+ * return await device.panics();
+ */
+export function clearPanics(id: string): Promise<null> {
+  return http.del(`${devicePath(id)}/panics`);
+}
+
+/**
+ * Read the simulated sensors: acceleration, orientation, light, temperature and others.
+ * @operation GET /v1/instances/{instanceId}/peripherals
+ * @example
+ * const device = await corellium.instances.find("android-lab");
+ * return await device.peripherals();
+ */
+export function peripherals(id: string): Promise<Json> {
+  return http.get(`${devicePath(id)}/peripherals`);
+}
+
+/**
+ * Set the values of simulated sensors.
+ * @operation PUT /v1/instances/{instanceId}/peripherals
+ * @example
+ * const device = await corellium.instances.find("android-lab");
+ * return await device.setPeripherals({ acceleration: [0, 9.81, 0], light: 40 });
+ */
+export function setPeripherals(id: string, values: Record<string, unknown>): Promise<Json> {
+  return http.put(`${devicePath(id)}/peripherals`, values);
+}

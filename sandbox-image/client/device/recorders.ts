@@ -1,0 +1,136 @@
+// What the captures share: a switch on the device, a flag that follows it, and a file at the end.
+
+import type { Artifact } from "../artifacts.ts";
+import { type Json, request, session } from "../bridge.ts";
+import { CallError } from "../errors.ts";
+import { describeValue, devicePath } from "../paths.ts";
+import { isPlanned, placeholder } from "../planned.ts";
+import { MINUTE_MS, pause, waitFor } from "../wait.ts";
+import { describe, failIfBroken, type Instance, readInstance } from "./state.ts";
+
+/** What to do while recording: a function, or a number of milliseconds to wait. */
+export type Activity = (() => unknown) | number;
+
+/** The recording, as an artifact. */
+export interface Capture extends Artifact {
+  /** What the function returned. */
+  result: Json;
+  /** True if the capture was running already, so that it also holds what came before. */
+  adopted: boolean;
+}
+
+export interface Recorder {
+  label: string;
+  /** Has `/enable` and `/disable` below it. */
+  route: string;
+  /** The field of the instance that holds `enabled`. */
+  field: string;
+}
+
+interface Recording {
+  start(): Promise<unknown>;
+  download(): Promise<Artifact>;
+  settleMs?: number;
+}
+
+export const NETWORK_MONITOR: Recorder = { label: "the network monitor", route: "sslsplit", field: "netmon" };
+export const NETDUMP: Recorder = { label: "netdump", route: "netdump", field: "netdump" };
+export const CORE_TRACE: Recorder = { label: "CoreTrace", route: "strace", field: "coreTrace" };
+export const HYPER_TRACE: Recorder = { label: "HyperTrace", route: "btrace", field: "hyperTrace" };
+
+const SWITCH_TIMEOUT_MS = 2 * MINUTE_MS;
+
+/** HyperTrace reports `enabling`, `enabled`, `disabling` or `disabled`; the others a boolean. */
+function phase(instance: Instance, { field }: Recorder): string {
+  const flag = instance[field]?.enabled;
+  return typeof flag === "string" ? flag : flag ? "enabled" : "disabled";
+}
+
+function untilPhase(id: string, recorder: Recorder, phases: string[]): Promise<Instance> {
+  return waitFor({
+    goal: `${recorder.label} on device ${id} to be ${phases.join(" or ")}`,
+    timeoutMs: SWITCH_TIMEOUT_MS,
+    read: () => readInstance(id),
+    isDone(instance) {
+      if (phases.includes(phase(instance, recorder))) return true;
+      failIfBroken(instance);
+      return false;
+    },
+    describe: (instance) => `${phase(instance, recorder)}, device ${describe(instance)}`,
+  });
+}
+
+async function isRunning(id: string, recorder: Recorder): Promise<boolean> {
+  return phase(await untilPhase(id, recorder, ["enabled", "disabled"]), recorder) === "enabled";
+}
+
+async function flip(
+  id: string,
+  recorder: Recorder,
+  action: "enable" | "disable",
+  body?: object,
+): Promise<void> {
+  const reply = await request({
+    method: "POST",
+    path: `${devicePath(id)}/${recorder.route}/${action}`,
+    body,
+  });
+  if (!isPlanned(reply)) await untilPhase(id, recorder, [`${action}d`]);
+}
+
+export async function switchOn(id: string, recorder: Recorder, body?: object): Promise<void> {
+  if (session.dryRun || !await isRunning(id, recorder)) await flip(id, recorder, "enable", body);
+}
+
+export async function switchOff(id: string, recorder: Recorder): Promise<void> {
+  if (session.dryRun || await isRunning(id, recorder)) await flip(id, recorder, "disable");
+}
+
+/** The bridge spends the token that an `*-authorize` route gives, and answers with the file. */
+export function authorizedDownload(id: string, route: string, filename: string): Promise<Artifact> {
+  return request({ method: "GET", path: `${devicePath(id)}/${route}-authorize`, download: filename });
+}
+
+export function checkActivity(activity: unknown): void {
+  if (activity === undefined || typeof activity === "function" || typeof activity === "number") return;
+  throw new CallError(
+    `Expected a function to run while recording, such as async () => {...}, but got ${
+      describeValue(activity)
+    }.`,
+  );
+}
+
+export async function perform(activity: Activity | undefined): Promise<unknown> {
+  if (typeof activity === "function") return await activity();
+  if (activity && !session.dryRun) await pause(activity);
+}
+
+/** Runs `work`, then `stop` whatever happened. If both fail, the first failure is the one to hear of. */
+export async function stopAfter<T>(work: () => Promise<T>, stop: () => Promise<unknown>): Promise<T> {
+  let result: T;
+  try {
+    result = await work();
+  } catch (error) {
+    await stop().catch(() => {});
+    throw error;
+  }
+  await stop();
+  return result;
+}
+
+export async function record(
+  id: string,
+  recorder: Recorder,
+  activity: Activity | undefined,
+  { start, download, settleMs }: Recording,
+): Promise<Capture> {
+  checkActivity(activity);
+  const adopted = await isRunning(id, recorder);
+  const result = await stopAfter(async () => {
+    // With nothing to do and nothing running, starting would only wipe the last recording.
+    if (!adopted && activity !== undefined) await start().then(() => perform(settleMs));
+    return await perform(activity);
+  }, () => switchOff(id, recorder));
+  if (session.dryRun) return placeholder(session.stopPartial) as Capture;
+  return { ...await download(), result, adopted };
+}

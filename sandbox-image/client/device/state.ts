@@ -1,0 +1,139 @@
+// Follows a device's state. A write returns before its work ends, and often before it shows.
+
+import { type Json, request } from "../bridge.ts";
+import { CallError } from "../errors.ts";
+import { devicePath } from "../paths.ts";
+import { isPlanned } from "../planned.ts";
+import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../wait.ts";
+
+/** A device's details, as plain data. */
+export interface Instance {
+  id: string;
+  name: string;
+  project: string;
+  flavor: string;
+  os: string;
+  /** `on`, `off`, `paused`, `creating`, `booting`, `rebooting`, `restoring`, `deleting` or `error`. */
+  state: string;
+  [field: string]: Json;
+}
+
+export const DEVICE_TIMEOUT_MS = 20 * MINUTE_MS;
+// How long the tenant may take to show that it has begun a task.
+const START_GRACE_MS = 10_000;
+const RESTING_STATES = ["on", "off", "paused"];
+
+/** Devices that a dry run would have changed by now, so that there is nothing true to wait for. */
+const plannedDevices = new Set<string>();
+
+export function wasPlanned(id: string): boolean {
+  return plannedDevices.has(id);
+}
+
+/** Sends a write that changes the device's state. False if a dry run only planned it. */
+export async function change(id: string, method: string, suffix: string, body?: unknown): Promise<boolean> {
+  const planned = isPlanned(await request({ method, path: devicePath(id) + suffix, body }));
+  if (planned) plannedDevices.add(id);
+  return !planned;
+}
+
+export function readInstance(id: string): Promise<Instance> {
+  return request({ method: "GET", path: devicePath(id) });
+}
+
+function taskOf({ taskState, userTask }: Instance): string | undefined {
+  return taskState && taskState !== "none" ? taskState : userTask?.name ?? (userTask || undefined);
+}
+
+export function isResting(instance: Instance): boolean {
+  return RESTING_STATES.includes(instance.state) && !taskOf(instance);
+}
+
+export function describe(instance: Instance): string {
+  const task = taskOf(instance);
+  const stage = instance.restoreStatus?.stage;
+  return [`state ${instance.state}`, task && `task ${task}`, stage && `stage ${stage}`].filter(Boolean).join(
+    ", ",
+  );
+}
+
+export function stateError(instance: Instance, problem: string): CallError {
+  const body = { id: instance.id, state: instance.state, error: instance.error ?? null };
+  return new CallError(`Device ${instance.name} (${instance.id}) ${problem}`, { kind: "state", body });
+}
+
+export function failIfBroken(instance: Instance): void {
+  if (instance.state === "deleting") throw stateError(instance, "is being deleted.");
+  if (instance.state !== "error") return;
+  const reason = instance.error ?? "no reason given";
+  throw stateError(instance, `is in state error: ${reason}. Read device.consoleLog(), or create another.`);
+}
+
+/** `goal` completes "Waiting for device X to ...". */
+export function untilDevice(
+  id: string,
+  goal: string,
+  isDone: (instance: Instance) => boolean,
+  options?: WaitOptions,
+): Promise<Instance> {
+  return waitFor({
+    goal: `device ${id} to ${goal}`,
+    timeoutMs: timeoutOf(options, DEVICE_TIMEOUT_MS),
+    read: () => readInstance(id),
+    isDone(instance) {
+      if (isDone(instance)) return true;
+      failIfBroken(instance);
+      return false;
+    },
+    describe,
+  });
+}
+
+/** Gives a check that throws once the device has lain off or paused, with no task, for longer than the grace. */
+export function stallCheck(): (instance: Instance) => void {
+  let lastActive = performance.now();
+  return (instance) => {
+    if (instance.state === "on" || !isResting(instance)) lastActive = performance.now();
+    if (performance.now() - lastActive < START_GRACE_MS) return;
+    throw notRunning(instance);
+  };
+}
+
+export function notRunning(instance: Instance): CallError {
+  const fix = instance.state === "paused" ? "unpause" : "start";
+  return stateError(instance, `is ${instance.state}, and nothing is starting it. Call device.${fix}().`);
+}
+
+export function untilState(id: string, state: string, options?: WaitOptions): Promise<Instance> {
+  const failIfStalled = stallCheck();
+  return untilDevice(id, `be ${state}`, (instance) => {
+    if (instance.state === state) return isResting(instance) || !RESTING_STATES.includes(state);
+    if (state === "on") failIfStalled(instance);
+    return false;
+  }, options);
+}
+
+/** Waits out a task that ends in the state it began in. Polling can miss a short one, so the first half is bounded. */
+export function untilCycled(before: Instance, goal: string, options?: WaitOptions): Promise<Instance> {
+  const asked = performance.now();
+  let begun = false;
+  return untilDevice(before.id, goal, (now) => {
+    begun ||= !isResting(now) || now.stateChanged !== before.stateChanged ||
+      now.startedAt !== before.startedAt;
+    return isResting(now) && (begun || performance.now() - asked > START_GRACE_MS);
+  }, options);
+}
+
+export async function untilGone(id: string, options?: WaitOptions): Promise<void> {
+  await waitFor({
+    goal: `device ${id} to be deleted`,
+    timeoutMs: timeoutOf(options, DEVICE_TIMEOUT_MS),
+    // The list, because asking for a device that is gone would count as a failed or a refused call.
+    read: async () => {
+      const all = await request<Instance[]>({ method: "GET", path: "/v1/instances" });
+      return all.find((instance) => instance.id === id);
+    },
+    isDone: (instance) => instance === undefined,
+    describe: (instance) => describe(instance!),
+  });
+}

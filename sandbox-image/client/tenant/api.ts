@@ -1,0 +1,42 @@
+// `corellium.api.<tag>.<name>(params)`. The host knows the catalog, and turns a member into a request.
+
+import { call, type Json, session } from "../bridge.ts";
+import { CallError } from "../errors.ts";
+import { expose } from "../expose.ts";
+import { describeValue } from "../paths.ts";
+import { closest } from "../suggest.ts";
+import { splitBody } from "./requests.ts";
+
+type Operations = Record<string, (params?: Record<string, unknown>) => Promise<Json>>;
+export type CorelliumApi = Record<string, Operations>;
+
+async function callMember(member: string, params: Record<string, unknown> = {}): Promise<Json> {
+  if (typeof params !== "object" || Array.isArray(params) || params instanceof Promise) {
+    throw new CallError(
+      `corellium.api.${member} takes one object of parameters by name, such as {instanceId}, ` +
+        `not ${describeValue(params)}.`,
+    );
+  }
+  const { body, file, ...others } = params ?? {};
+  const [{ upload }, payload] = await splitBody(file ?? body);
+  if (!upload) return await call({ op: "api", member, params });
+  return await call({ op: "api", member, params: file ? { ...others, body } : others, upload }, payload);
+}
+
+/** Points to another tag that has this very name, when this one has nothing like it. */
+function elsewhere(name: string, names: string[]): string | undefined {
+  const tags = Object.keys(session.api).filter((tag) => session.api[tag].includes(name));
+  if (tags.length !== 1 || closest(name, names).length > 0) return undefined;
+  return `Did you mean corellium.api.${tags[0]}.${name}?`;
+}
+
+export function buildApi(): CorelliumApi {
+  const tags = Object.entries(session.api).map(([tag, names]) => {
+    const operations = names.map((name) => [name, callMember.bind(null, `${tag}.${name}`)]);
+    return [
+      tag,
+      expose(`corellium.api.${tag}`, Object.fromEntries(operations), (name) => elsewhere(name, names)),
+    ];
+  });
+  return expose("corellium.api", Object.fromEntries(tags));
+}

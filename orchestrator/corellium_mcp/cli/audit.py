@@ -123,6 +123,7 @@ def _describe(record: dict[str, Any]) -> str:
     event = record.get("event")
     method, _, template = str(record.get("operation")).partition(" ")
     call = f"{method} {record.get('path') or template}"
+    details: list[object]
     if event == "script":
         flags = [flag for flag in ("allow_destructive", "dry_run") if record.get(flag)]
         label, details = "script", [str(record.get("script_sha256"))[:12], *flags]

@@ -29,11 +29,12 @@ const phone = await corellium.instances.createAndBoot({
   project: project.id, name: "demo-phone", flavor: "iphone16pro", os: "18.0",
 });
 const agent = await phone.agent();
-const app = await agent.installApp("https://example.com/app.ipa");
+const bundleId = await agent.installApp("https://example.com/app.ipa");
 
-const capture = await phone.captureTraffic(() => agent.runApp(app.bundleID));
+const capture = await phone.captureTraffic(() => agent.runApp(bundleId));
 const traffic = await artifacts.pcap(capture);
 
+const app = (await agent.appList()).apps.find((a) => a.bundleID === bundleId);
 const db = await agent.readDatabase(`${app.bundleDataPath}/Documents/app.db`);
 const accounts = await artifacts.sqlite(db, "select username, password from accounts");
 

@@ -5,8 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from mcp import Client, StdioServerParameters
+import click
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.types import TextContent
+
+from corellium_mcp.cli.output import Progress
 
 
 class DemoClient:
@@ -26,11 +29,25 @@ class DemoClient:
         return reply
 
     async def _call(self, tool: str, **arguments: object) -> str:
-        result = await self._client.call_tool(tool, arguments)
+        display = Progress(indent="   ")
+
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            await display.show(progress, message or "")
+
+        result = await self._client.call_tool(tool, arguments, progress_callback=report)
         return next(block.text for block in result.content if isinstance(block, TextContent))
 
 
 @asynccontextmanager
 async def connect(argv: list[str], env: dict[str, str]) -> AsyncIterator[DemoClient]:
-    async with Client(StdioServerParameters(command=argv[0], args=argv[1:], env=env)) as client:
-        yield DemoClient(client)
+    try:
+        async with Client(StdioServerParameters(command=argv[0], args=argv[1:], env=env)) as client:
+            yield DemoClient(client)
+    except ExceptionGroup as group:
+        # The client wraps whatever was raised, even a closed pipe, in one group for each of its layers.
+        cause: Exception = group
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        if isinstance(cause, MCPError):
+            raise click.ClickException(f"The server failed: {cause}. Its output is above.") from None
+        raise cause from None

@@ -8,14 +8,13 @@ from typing import Any
 
 import click
 
-from corellium_mcp.cli.output import inert, note, one_line
+from corellium_mcp.cli.output import Progress
 from corellium_mcp.cli.target import Target
+from corellium_mcp.confirmation import readable
 from corellium_mcp.service import Service
 from corellium_mcp.tools import RunArguments
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# A run shorter than this shows no progress.
-QUIET_SECONDS = 2
 
 
 def run_to_end(target: Target, arguments: RunArguments) -> dict[str, Any]:
@@ -33,7 +32,7 @@ def _person_agrees(code: str) -> bool:
     try:
         with open("/dev/tty", "w") as screen, open("/dev/tty", errors="replace") as keyboard:  # noqa: PTH123
             question = "Let this script delete, restore or change access? [y/N] "
-            click.echo(f"{inert(code).rstrip()}\n\n{question}", file=screen, nl=False)
+            click.echo(f"{readable(code).rstrip()}\n\n{question}", file=screen, nl=False)
             return keyboard.readline().strip().lower() in ("y", "yes")
     except OSError:
         return False
@@ -60,13 +59,3 @@ async def _follow(service: Service, arguments: RunArguments, confirmed: bool) ->
 async def _cancel_when(interrupted: asyncio.Event, service: Service, run_id: str) -> None:
     await interrupted.wait()
     await service.run(RunArguments(run_id=run_id, cancel=True))
-
-
-class Progress:
-    def __init__(self) -> None:
-        self._shown = ""
-
-    async def show(self, seconds: float, message: str) -> None:
-        if seconds >= QUIET_SECONDS and message != self._shown:
-            self._shown = message
-            note(f"[{seconds:.0f} s] {one_line(message)}")

@@ -10,6 +10,8 @@ import click
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 STATUS_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "bright_black"}
 CHECK_NAME_WIDTH = 18
+# A run shorter than this shows no progress.
+QUIET_SECONDS = 2
 
 
 def inert(text: str) -> str:
@@ -32,6 +34,19 @@ def print_json(value: object) -> None:
 def note(text: str) -> None:
     """For the person, so that stdout holds only the answer."""
     click.echo(inert(text), err=True)
+
+
+class Progress:
+    """Says what a slow run is doing, whenever that changes."""
+
+    def __init__(self, indent: str = "") -> None:
+        self._indent = indent
+        self._shown = ""
+
+    async def show(self, seconds: float, message: str) -> None:
+        if seconds >= QUIET_SECONDS and message != self._shown:
+            self._shown = message
+            click.secho(f"{self._indent}[{seconds:.0f} s] {one_line(message)}", dim=True, err=True)
 
 
 def print_check(name: str, status: str, detail: str) -> None:

@@ -23,10 +23,10 @@ def command() -> None:
 @json_option
 @env_file_option
 def pull(file: Path | None, as_json: bool) -> None:
-    """Pin the tenant's /api/openapi.json, and report what that adds and removes.
+    """Pin the tenant's /api/openapi.json.
 
-    Servers use it from their next start. A route that this release has not reviewed counts as destructive
-    unless it is a GET.
+    It reports the operations added and removed. Servers use the pin from their next start. A route that this
+    release has not reviewed counts as destructive unless it is a GET.
     """
     from corellium_bridge.errors import CallError
     from corellium_mcp.doctor.tenant import fetch_spec
@@ -61,7 +61,7 @@ def pull(file: Path | None, as_json: bool) -> None:
 )
 @env_file_option
 def types(output: Path | None) -> None:
-    """Print corellium.d.ts, so that an editor can check and complete scripts."""
+    """Print corellium.d.ts, for completion in an editor."""
     from corellium_spec.catalog import load_catalog
     from corellium_spec.model import SpecError
     from corellium_spec.typescript import declarations

@@ -1,0 +1,46 @@
+import type { Artifact } from "../artifacts.ts";
+import { progress, session } from "../bridge.ts";
+import { stopAfter } from "../device/recorders.ts";
+import { timeoutOf, type WaitOptions } from "../wait.ts";
+import { socketCall, waitBefore, warnOfDropped } from "./socket.ts";
+
+/**
+ * Wait for an app to crash and give its crash reports as artifacts.
+ * `trigger` runs once the watch is in place. Gives an empty list if nothing crashes within `timeoutMs`,
+ * 30 s unless given. Earlier crashes are not reported, and the reports stay on the device.
+ * @operation WS /v1/instances/{instanceId}/crashes/open
+ * @operation WS /v1/instances/{instanceId}/crashes/read
+ * @operation WS /v1/instances/{instanceId}/crashes/close
+ * @operation WS /v1/instances/{instanceId}/agent/download
+ * @example
+ * const device = await corellium.instances.find("android-lab");
+ * const agent = await device.agent();
+ * await agent.runApp("com.example.app");
+ * const [report] = await agent.crashes("com.example.app", () => agent.shell("am crash com.example.app"));
+ * return (await artifacts.text(report)).slice(0, 500);
+ */
+export async function crashes(
+  deviceId: string,
+  bundleId: string,
+  trigger?: (() => unknown) | WaitOptions,
+  options?: WaitOptions,
+): Promise<Artifact[]> {
+  const timeoutMs = timeoutOf(typeof trigger === "function" ? options : trigger ?? options, 30_000);
+  await socketCall(deviceId, "crashes/open", { bundleId });
+  const paths = await stopAfter(async () => {
+    if (typeof trigger === "function") await trigger();
+    return await newReports(deviceId, bundleId, session.dryRun ? 0 : timeoutMs);
+  }, () => socketCall(deviceId, "crashes/close", { bundleId }));
+  return await Promise.all(paths.map((path) => socketCall(deviceId, "agent/download", { path })));
+}
+
+async function newReports(deviceId: string, bundleId: string, timeoutMs: number): Promise<string[]> {
+  const deadline = performance.now() + timeoutMs;
+  progress(`Waiting for ${bundleId} to crash`);
+  while (true) {
+    const waitMs = waitBefore(deadline);
+    const { files, dropped } = await socketCall(deviceId, "crashes/read", { bundleId, waitMs });
+    warnOfDropped(dropped, "crash reports");
+    if (files.length > 0 || waitMs === 0) return files;
+  }
+}

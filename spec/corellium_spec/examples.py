@@ -22,9 +22,8 @@ def example(operation: Operation, catalog: Catalog) -> str:
     Things are found by the names that they have in the simulator, never by position, so that an example
     copied as it stands to a real tenant fails instead of changing whichever device comes first.
     """
-    notes = _notes()
-    entry = notes["operations"].get(operation.member, {}) if operation.reviewed else {}
-    script = _Script(notes, entry)
+    entry = notes()["operations"].get(operation.member, {}) if operation.reviewed else {}
+    script = _Script(entry)
     given = entry.get("arguments", {})
     required = {
         each.name: each.schema for each in operation.parameters if each.required and each.location != "header"
@@ -44,15 +43,15 @@ def example(operation: Operation, catalog: Catalog) -> str:
 
 def needs_permission(operation: Operation) -> bool:
     """Whether the example needs `allow_destructive`, for the operation or for a step before it."""
-    return operation.effect.gated or _notes()["operations"].get(operation.member, {}).get("gated", False)
+    return operation.effect.gated or notes()["operations"].get(operation.member, {}).get("gated", False)
 
 
 class _Script:
     """The lines that come before the call."""
 
-    def __init__(self, notes: Mapping[str, Any], entry: Mapping[str, Any]) -> None:
-        self._lookups = notes["lookups"]
-        self._values: Mapping[str, str] = notes["values"]
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        self._lookups = notes()["lookups"]
+        self._values: Mapping[str, str] = notes()["values"]
         self._device = entry.get("device", _DEFAULT_DEVICE)
         self._chosen = entry.get("lookups", {})
         self.lines: dict[str, str] = {}
@@ -95,5 +94,5 @@ def _record(fields: Mapping[str, str]) -> str:
 
 
 @cache
-def _notes() -> dict[str, Any]:
+def notes() -> dict[str, Any]:
     return tomllib.loads(EXAMPLES_FILE.read_text(encoding="utf-8"))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from corellium_spec.model import Catalog, Schema, referenced_name
 
-BYTES = "Uint8Array | string | Artifact"
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
 _KEYWORDS = {
     "string": "string",
@@ -48,7 +47,7 @@ class Writer(ABC):
         if "allOf" in schema or "anyOf" in schema:
             return self._combined(schema, depth)
         if is_binary(schema):
-            return BYTES.split(" | ")
+            return ["Uint8Array", "Artifact"]
         if schema.get("type") == "array":
             return [_grouped(self.alternatives(schema.get("items", {}), depth)) + "[]"]
         if "properties" in schema:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from corellium_spec.examples import example
 from corellium_spec.model import Catalog, Operation, Schema
 from corellium_spec.type_text import Brief, Exact, Writer, is_binary
+from corellium_spec.wrappers import wrapper_declarations
 
 __all__ = ["api_declarations", "declarations", "example", "render_type", "signature"]
 
@@ -42,8 +43,6 @@ def signature(operation: Operation, catalog: Catalog) -> str:
 
 def declarations(catalog: Catalog) -> str:
     """The text of corellium.d.ts: the script's globals, and `corellium.api` for this catalog."""
-    from corellium_spec.wrappers import wrapper_declarations
-
     return "\n".join((_HEADER, wrapper_declarations(), api_declarations(catalog)))
 
 
@@ -74,7 +73,11 @@ def _parameter_fields(operation: Operation, writer: Writer) -> list[str]:
 
 def _body_field(operation: Operation, writer: Writer) -> list[str]:
     body = operation.body
-    return [writer.field("body", body.schema, 1, body.required)] if body else []
+    if body is None:
+        return []
+    # Text can be a whole raw body, but not a form's file, where it would go as a plain field.
+    schema = {"anyOf": [body.schema, {"type": "string"}]} if is_binary(body.schema) else body.schema
+    return [writer.field("body", schema, 1, body.required)]
 
 
 def _method(operation: Operation, catalog: Catalog, writer: Exact) -> Iterator[str]:

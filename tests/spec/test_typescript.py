@@ -35,11 +35,12 @@ await corellium.api.instances.lsit();
 
 
 def assert_compiles(folder, catalog, script):
-    # As a .ts file, since Deno does not look for errors inside a .d.ts.
-    (folder / "corellium.ts").write_text(declarations(catalog))
-    (folder / "script.ts").write_text(f'import "./corellium.ts";\n{script}')
+    (folder / "corellium.d.ts").write_text(declarations(catalog))
+    (folder / "script.ts").write_text(f'/// <reference types="./corellium.d.ts" />\n{script}')
+    # Once more as a .ts file, since Deno does not look for errors inside a .d.ts.
+    (folder / "inline.ts").write_text(declarations(catalog))
     checked = subprocess.run(
-        [find_deno_bin(), "check", "--no-config", "--no-lock", "--no-remote", "script.ts"],
+        [find_deno_bin(), "check", "--no-config", "--no-lock", "--no-remote", "script.ts", "inline.ts"],
         cwd=folder,
         env={**os.environ, "DENO_DIR": str(folder / "cache"), "NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1"},
         capture_output=True,

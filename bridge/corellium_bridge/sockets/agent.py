@@ -8,16 +8,19 @@ import struct
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
+import orjson
 from websockets import ConnectionClosed
 from websockets.protocol import State
 
 from corellium_bridge.config import KIB
 from corellium_bridge.errors import CallError
+from corellium_bridge.jsonio import deeper_than
 from corellium_bridge.sockets.dialer import MAX_MESSAGE_BYTES, Link
 
 COMMAND_SECONDS = 60.0
 UPLOAD_CHUNK_BYTES = 256 * KIB
 MAX_ERROR_CHARS = 1000
+MAX_DEPTH = 64
 
 _FRAME = struct.Struct("<I4x")
 _MESSAGE_TOO_BIG = 1009
@@ -128,10 +131,11 @@ class AgentSocket:
 def parse_message(frame: str | bytes) -> Message | None:
     """A JSON object, or None for anything else."""
     try:
-        message = json.loads(frame)
+        # Binary output may come as lone surrogates, which no reply to a script can hold.
+        message = orjson.loads(json.dumps(json.loads(frame), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
-    return message if isinstance(message, dict) else None
+    return message if isinstance(message, dict) and not deeper_than(message, MAX_DEPTH) else None
 
 
 def check_reply(reply: Message, op: str, link: Link) -> None:

@@ -17,7 +17,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from corellium_bridge.config import MIB
 from corellium_bridge.errors import CallError, NeverSent
-from corellium_bridge.masking import MASK
+from corellium_bridge.masking import LONG_WORD, MASK
 from corellium_bridge.transport import proxy_for
 from corellium_bridge.upstream import Upstream
 
@@ -75,7 +75,7 @@ class Dialer:
         answer = await self._fetch(instance_id, "/console", {"type": type} if type else None)
         url = socket_url(self._origin, answer.get("url"))
         socket = await self._connect(url, "console", subprotocols=[Subprotocol("binary")])
-        return Link(socket, url.path.rpartition("/")[2])
+        return Link(socket, max(LONG_WORD.findall(f"{url.path} {url.query}"), key=len, default=""))
 
     async def _fetch(self, instance_id: str, below: str = "", query: Any = None) -> dict[str, Any]:
         path = f"/v1/instances/{quote(instance_id, safe='')}{below}"

@@ -25,7 +25,7 @@ export interface SqliteRows extends Array<Record<string, Json>> {
 const OPTIONS = ["params", "limit", "wal"];
 const LIST_TABLES = "SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view') ORDER BY name";
 const MAX_RESULT_CHARS = 64 * 1024 * 1024;
-const [READ_ONLY, CORRUPT, MISUSE, NOT_A_DATABASE] = [8, 11, 21, 26];
+const [READ_ONLY, CORRUPT, NOT_A_DATABASE] = [8, 11, 26];
 const NO_WAL = "Its write-ahead log was not pulled with it, so the newest rows may be missing. " +
   "agent.readFile() pulls both, or pass {wal}.";
 
@@ -72,7 +72,9 @@ export async function sqlite(
 
 function checked(sql: unknown, given: unknown[] | SqliteOptions = {}): SqliteOptions {
   const options = Array.isArray(given) ? { params: given } : given;
-  if (sql !== undefined && typeof sql !== "string") throw new CallError("The SQL must be a string.");
+  if (sql !== undefined && (typeof sql !== "string" || sql.includes("\0"))) {
+    throw new CallError("The SQL must be a string without NUL characters.");
+  }
   if (!options || typeof options !== "object" || Object.keys(options).some((key) => !OPTIONS.includes(key))) {
     throw new CallError(`The third argument is a list of values for ?, or {${OPTIONS.join(", ")}}.`);
   }
@@ -95,11 +97,13 @@ function query(
     for (const row of statement.iterate(...bindable(params)) as Iterable<unknown>) {
       if (rows.length >= limit || chars > MAX_RESULT_CHARS) {
         warnings.push(`Only the first ${rows.length} rows are given. Narrow the query, or raise \`limit\`.`);
-        break;
+        return rows;
       }
       rows.push(Object.fromEntries((row as unknown[]).map((value, index) => [names[index], plain(value)])));
       chars += JSON.stringify(rows.at(-1)).length;
     }
+    // Deno's iterator takes an error for the end of the rows. all() throws it, and is now known to be bounded.
+    statement.all(...bindable(params));
   } catch (error) {
     if (codeOf(error) !== CORRUPT || rows.length === 0) throw explained(error, database);
     warnings.push(`It is damaged after ${rows.length} rows. ORDER BY rowid DESC may reach those beyond.`);
@@ -108,13 +112,18 @@ function query(
 }
 
 function prepare(database: DatabaseSync, sql: string): StatementSync {
+  // Deno crashes on the text of an empty statement, and ignores all after the first.
+  if (isBlank(sql)) throw new CallError("The SQL holds no statement.");
   const statement = database.prepare(sql);
-  const rest = sql.slice(statement.sourceSQL.length).replace(/--.*|\/\*[^]*?\*\/|[\s;]/g, "");
-  if (rest !== "") throw new CallError("Give one SQL statement a call.");
+  if (!isBlank(sql.slice(statement.sourceSQL.length))) throw new CallError("Give one SQL statement a call.");
   statement.setReadBigInts(true);
   // Deno has this method, but its bundled types lack it.
   (statement as StatementSync & { setReturnArrays(on: boolean): void }).setReturnArrays(true);
   return statement;
+}
+
+function isBlank(sql: string): boolean {
+  return sql.replace(/--[^\n]*|\/\*[^]*?(\*\/|$)|[\s;]/g, "") === "";
 }
 
 /** A join may give two columns one name. */
@@ -148,7 +157,6 @@ function codeOf(error: unknown): number {
 function explained(error: unknown, database: DatabaseSync): unknown {
   if (error instanceof CallError || !(error instanceof Error)) return error;
   const code = codeOf(error);
-  if (code === MISUSE) return new CallError("The SQL holds no statement.");
   let advice = "";
   if (code === READ_ONLY) advice = "Queries are read-only, and run on a copy.";
   else if (code === CORRUPT || code === NOT_A_DATABASE) {

@@ -2,6 +2,7 @@ import { AGENT, agent } from "../agent/handle.ts";
 import { bind, type Bound, handleOf } from "../bind.ts";
 import { expose } from "../expose.ts";
 import { openConsole } from "../inside/console.ts";
+import { monitorNetwork } from "../inside/netmon.ts";
 import * as diagnostics from "./diagnostics.ts";
 import * as hooks from "./hooks.ts";
 import * as matrix from "./matrix.ts";
@@ -23,6 +24,7 @@ const DEVICE = {
   ...matrix,
   ...diagnostics,
   console: openConsole,
+  monitorNetwork,
 };
 
 export type Device = Bound<typeof DEVICE> & { id: string; name?: string; hooks: Bound<typeof HOOKS> };

@@ -33,11 +33,11 @@ async def closed_stream(tenant, name):
 async def test_noise_on_the_agents_socket_is_ignored(scripted):
     async def handler(socket):
         id = json.loads(await socket.recv())["id"]
-        reply = {"id": id, "success": False, "exit-status": 3, "output": "kept"}
+        reply = {"id": id, "success": False, "exit-status": 3, "output": "kept\udc80"}
         await pushing("not json", "[" * 5000, '{"id": [1]}', b"\x01", '{"id": 99}', json.dumps(reply))(socket)
 
     scripted.handler = handler
-    assert await scripted.call("agent/shell", cmd="x") == {"exitStatus": 3, "output": "kept"}
+    assert await scripted.call("agent/shell", cmd="x") == {"exitStatus": 3, "output": "kept?"}
     assert "authorization" not in scripted.handshakes[0].headers
 
 
@@ -110,6 +110,13 @@ async def test_a_flood_keeps_the_newest_text_and_counts_the_rest(scripted, monke
         await scripted.call("console/read", waitMs=30_000)
     with pytest.raises(NeverSent, match="console closed"):
         await scripted.call("console/write", text="id\n")
+
+
+async def test_only_the_key_of_a_consoles_address_is_masked_in_its_output(scripted):
+    scripted.console_url = scripted.console_url.replace("/console/", "/console?key=")
+    scripted.handler = pushing(f"console {scripted.secret}")
+    await closed_stream(scripted, "console")
+    assert (await scripted.call("console/read"))["text"] == "console [masked]"
 
 
 async def test_the_monitor_takes_text_and_binary_events(scripted):

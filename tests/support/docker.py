@@ -1,5 +1,6 @@
 """A Docker engine with gVisor for the tests: the machine's own, or a private one."""
 
+import asyncio
 import fcntl
 import json
 import os
@@ -17,6 +18,7 @@ import pytest
 from docker import APIClient
 
 from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
+from corellium_mcp.sandbox.confinement import OWNER_LABEL
 from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, docker_address
 from tests.support.needs import need
 
@@ -58,7 +60,7 @@ class PrivateEngine:
         )
         deadline = time.monotonic() + 60
         while not runtimes_of(self.address):
-            if not _is_running(pid) or time.monotonic() > deadline:
+            if not is_running(pid) or time.monotonic() > deadline:
                 raise RuntimeError(f"a private dockerd did not start: {log.read_text()[-500:]}")
             time.sleep(0.1)
 
@@ -69,10 +71,13 @@ class PrivateEngine:
                 return
             daemon.send_signal(signal.SIGTERM)
             deadline = time.monotonic() + 30
-            while _is_running(daemon.pid) and time.monotonic() < deadline:
+            while is_running(daemon.pid) and time.monotonic() < deadline:
                 time.sleep(0.1)
-            if _is_running(daemon.pid):
+            if is_running(daemon.pid):
                 daemon.kill()
+
+    def client(self) -> APIClient:
+        return APIClient(self.address, version="auto")
 
     def remove(self) -> None:
         self.stop()
@@ -119,11 +124,22 @@ def runtimes_of(address: str) -> list[str]:
         return []
 
 
-def _is_running(pid: int) -> bool:
+def is_running(pid: int) -> bool:
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def containers_of(client: APIClient, owner_mark: str) -> list[dict]:
+    return client.containers(all=True, filters={"label": f"{OWNER_LABEL}={owner_mark}"})
+
+
+async def eventually(condition, seconds=90) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        await asyncio.sleep(0.1)
 
 
 def pytest_configure(config):
@@ -162,3 +178,20 @@ def docker_host():
 def docker_client(docker_host):
     with APIClient(docker_host, version="auto") as client:
         yield client
+
+
+@pytest.fixture
+def own_engine(monkeypatch):
+    """An engine for one test alone, which may stop and start it. DOCKER_HOST names it meanwhile."""
+    obstacle = PrivateEngine.obstacle()
+    need(obstacle is None, f"this test needs a Docker engine of its own, and {obstacle}")
+    engine = PrivateEngine(new_engine_folder())
+    monkeypatch.setenv("DOCKER_HOST", engine.address)
+    try:
+        try:
+            engine.start()
+        except RuntimeError as error:
+            need(False, str(error))
+        yield engine
+    finally:
+        engine.remove()

@@ -20,8 +20,14 @@ _EXIT_POLL_SECONDS = 0.1
 
 
 async def open_channel(limits: Limits) -> Channel:
+    opening = asyncio.create_task(Channel.open(limits))
     try:
-        return await Channel.open(limits)
+        return await asyncio.shield(opening)
+    except asyncio.CancelledError:
+        # asyncio loses a listening socket if it is cancelled while making one.
+        with suppress(OSError):
+            (await opening).close()
+        raise
     except OSError as error:
         raise SandboxUnavailable(
             f"The sandbox's socket could not be made: {error}. Check that the temporary folder is "

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from docker import APIClient
-from docker.errors import NotFound
+from docker.errors import APIError
 
 from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import SandboxUnavailable
@@ -161,8 +161,10 @@ def _digest(*parts: str) -> str:
 def _inspect(client: APIClient, image: str) -> dict[str, Any] | None:
     try:
         return dict(client.inspect_image(image))  # type: ignore[no-untyped-call]
-    except NotFound:
-        return None
+    except APIError as error:
+        if error.is_client_error() or "invalid reference format" in str(error):
+            return None
+        raise
 
 
 @contextmanager

@@ -1,0 +1,108 @@
+import io
+import secrets
+import shutil
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+
+import pytest
+from docker.errors import NotFound
+
+from corellium_bridge.config import Limits
+from corellium_mcp.sandbox import image, runner
+from corellium_mcp.sandbox.base import SandboxUnavailable
+from corellium_mcp.sandbox.diagnosis import diagnose
+from corellium_mcp.sandbox.docker_api import connect
+from corellium_mcp.sandbox.factory import open_level
+from corellium_mcp.sandbox.probe import probe
+from corellium_mcp.settings.model import SandboxSettings
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def sources(docker_client, tmp_path, monkeypatch):
+    """A copy of the sources that no image was ever built from."""
+    shutil.copytree(runner.runner_sources(), tmp_path / "sandbox-image")
+    shutil.copy(runner.build_context() / "Dockerfile.sandbox", tmp_path)
+    (tmp_path / "sandbox-image/unique.ts").write_text(f"// {secrets.token_hex()}")
+    monkeypatch.setattr(runner, "build_context", lambda: tmp_path)
+    monkeypatch.setattr(image, "build_context", lambda: tmp_path)
+    return tmp_path / "sandbox-image"
+
+
+@pytest.fixture
+def remove_later(docker_client):
+    tags = []
+    yield tags.append
+    for tag in reversed(tags):
+        with suppress(NotFound):
+            docker_client.remove_image(tag)
+
+
+def files_in(client, tag):
+    container = client.create_container(tag, "deno", network_disabled=True, runtime="runsc")
+    try:
+        with tarfile.open(fileobj=io.BytesIO(b"".join(client.export(container)))) as archive:
+            return {entry.name for entry in archive if entry.isfile() and entry.size}
+    finally:
+        client.remove_container(container)
+
+
+def test_the_tag_follows_the_sources_and_the_base(sources):
+    first = image.image_tag()
+    (sources / ".env").write_text("TOKEN=secret")
+    assert image.image_tag() == first != image.image_tag("another-base")
+    (sources / "main.ts").write_text("// changed")
+    assert image.image_tag() != first
+
+
+def test_servers_that_start_together_build_once_and_the_image_holds_no_tools(
+    docker_client, sources, remove_later, monkeypatch
+):
+    def ensure(_):
+        with connect() as client:
+            return image.ensure_image(client, None)
+
+    (sources / ".env").write_text("TOKEN=secret")
+    remove_later(tag := image.image_tag())
+    said = []
+    monkeypatch.setattr(image.log, "info", said.append)
+    with ThreadPoolExecutor(3) as threads:
+        assert set(threads.map(ensure, range(3))) == {tag}
+    assert said.count(f"Building {tag}") == 1
+
+    files = files_in(docker_client, tag)
+    assert "runner/main.ts" in files and "runner/.env" not in files
+    assert {
+        name for name in files if not name.startswith(("runner/", "deno-cache/")) and ".so" not in name
+    } == {"usr/bin/deno"}
+
+
+async def test_the_diagnosis_builds_nothing(docker_client, sources):
+    findings = await diagnose(SandboxSettings(), Limits())
+    assert [(finding.name, finding.status) for finding in findings[2:]] == [
+        ("image", "warn"),
+        ("sandbox", "skip"),
+    ]
+    assert docker_client.images(image.image_tag()) == []
+
+
+async def test_an_operators_own_base_serves_until_the_sources_change(docker_client, sources, remove_later):
+    with pytest.raises(SandboxUnavailable, match="no image 'absent-base'"):
+        image.build_image("absent-base")
+    remove_later(base := image.build_image())
+    remove_later(tag := image.build_image(base))
+    assert tag != base
+
+    async with aclosing(open_level("gvisor", SandboxSettings(image=tag), Limits())) as sandbox:
+        assert (await probe(sandbox, "return 1")).result == 1
+    (sources / "unique.ts").write_text("// the next release")
+    with pytest.raises(SandboxUnavailable, match="not built from this release"):
+        image.find_image(docker_client, tag)
+
+
+def test_a_failed_build_shows_why(sources):
+    (sources / "main.ts").write_text("const = ;")
+    with pytest.raises(SandboxUnavailable, match=r"(?s)could not be built.*main\.ts"):
+        image.build_image()

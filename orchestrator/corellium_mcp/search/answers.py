@@ -43,6 +43,11 @@ class Search:
         """How many times Meilisearch has stopped answering."""
         return self._engine.outages if self._engine else 0
 
+    @property
+    def failing(self) -> bool:
+        """Whether the embedded index is answering in Meilisearch's place."""
+        return self._engine is not None and self._engine.failing
+
     async def answer(
         self, query: str, detail: str = "summary", kind: str | None = None, limit: int | None = None
     ) -> str:

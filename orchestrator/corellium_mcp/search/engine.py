@@ -35,13 +35,13 @@ class Engine:
         self._index = index
         self._build = _in_background(index.build)
         self._retry_at: float | None = None
-        self._failing = False
+        self.failing = False
         self._notice: str | None = None
         self.outages = 0
 
     async def retrieve(self, terms: Mapping[str, float], kind: Kind | None, count: int) -> list[Entry] | None:
         """None if the embedded index must answer."""
-        if self._failing and not self._may_try_again():
+        if self.failing and not self._may_try_again():
             return None
         try:
             await _within(BUILD_PATIENCE, self._build, "is slow to answer or is still building its index.")
@@ -56,7 +56,7 @@ class Engine:
         except EngineError as error:
             self._fail(error, rest=True)
             return None
-        self._failing = False
+        self.failing = False
         return found
 
     def take_notice(self) -> str | None:
@@ -74,11 +74,11 @@ class Engine:
         return False
 
     def _fail(self, error: EngineError, rest: bool) -> None:
-        if not self._failing:
+        if not self.failing:
             self.outages += 1
             self._notice = f"Note: the embedded index is answering, because Meilisearch {error}"
             log.warning("%s", self._notice)
-        self._failing = True
+        self.failing = True
         self._retry_at = time.monotonic() + RETRY_AFTER if rest else None
 
 

@@ -89,9 +89,9 @@ class MeiliIndex:
             for text in _query_texts(terms)
         ]
         with self._client() as client:
-            numbers = {
-                hit["id"] for result in client.multi_search(queries)["results"] for hit in result["hits"]
-            }
+            # Not client.multi_search: it always sends `federation`, which 1.5.1 rejects.
+            results = client.http.post("multi-search", {"queries": queries})["results"]
+            numbers = {hit["id"] for result in results for hit in result["hits"]}
             return [self._entries[number] for number in numbers]
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Writes documents as a reply, at three levels of detail.
 
-An entry's first line, and no other, is led by its route or its name and holds `METHOD /path`.
+An entry's first line holds its `METHOD /path`: for a wrapper or a recipe, that of its main operation.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -8,8 +8,10 @@ from functools import partial
 from typing import Literal
 
 from corellium_spec import typescript
-from corellium_spec.discovery.documents import Document, Recipe, Wrapper
+from corellium_spec.discovery.documents import Document
 from corellium_spec.model import Catalog, Operation
+from corellium_spec.recipes import Recipe
+from corellium_spec.wrappers import Wrapper
 
 Detail = Literal["name", "summary", "full"]
 
@@ -64,7 +66,8 @@ def _call_name(document: Document) -> str:
 def _heading(document: Document, name: str = "") -> str:
     route = document.operation.key if document.operation else ""
     parts = (route, name) if document.kind == "operation" else (name, route)
-    notes = [document.effect.value]
+    # Without a route, the effect is that of whatever the helper is given.
+    notes = [document.effect.value if document.operation else "helper"]
     if document.effect.gated:
         notes.append("needs allow_destructive")
     if document.operation and not document.operation.reviewed:

@@ -8,13 +8,8 @@ from typing import Literal
 from corellium_spec import templates
 from corellium_spec.discovery.phrasebook import Phrases, load_phrasebook
 from corellium_spec.model import Catalog, Effect, Operation
-
-try:  # TEMPORARY
-    from corellium_spec.recipes import Recipe, load_recipes
-    from corellium_spec.wrappers import Wrapper, load_wrappers
-except ImportError:
-    Recipe = Wrapper = object
-    load_recipes = load_wrappers = tuple
+from corellium_spec.recipes import Recipe, load_recipes
+from corellium_spec.wrappers import Wrapper, load_wrappers
 
 Kind = Literal["operation", "wrapper", "recipe"]
 _PLURAL_ENDING = re.compile(r"(?<=[a-z]{3}[^su])s\b")
@@ -92,9 +87,7 @@ def _script_document(source: Wrapper | Recipe, used: list[Document]) -> Document
 def _effect(source: Wrapper | Recipe, used: list[Document]) -> Effect:
     effects = {document.effect for document in used}
     # A gated step that needs no flag is housekeeping, such as deleting the call's own temporary file.
-    needs_flag = (
-        source.allow_destructive if isinstance(source, Recipe) else bool(used) and used[0].effect.gated
-    )
+    needs_flag = source.allow_destructive or any(document.effect.gated for document in used[:1])
     if not needs_flag:
         effects = {Effect.WRITE if effect.gated else effect for effect in effects}
     elif not any(effect.gated for effect in effects):

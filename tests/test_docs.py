@@ -11,7 +11,6 @@ from dotenv import dotenv_values
 
 import corellium_eval.cli
 import corellium_mcp.cli
-import corellium_sim
 from corellium_bridge.config import Limits
 from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
 from corellium_mcp.settings.load import load_settings
@@ -111,8 +110,9 @@ def test_the_example_engine_registers_gvisor_as_the_server_needs():
     "page", sorted(page for page in PAGES if blocks(PAGES[page], "js", "ts", "javascript"))
 )
 async def test_a_pages_scripts_run_in_order(page, tmp_path):
-    with corellium_sim.serve(corellium_sim.Tenant(delays="instant")) as simulator:
-        async with connect(simulator, tmp_path) as client:
-            for code in blocks(PAGES[page], "js", "ts", "javascript"):
-                reply = await client.run(code, allow_destructive=True)
-                assert reply["ok"], f"{code}\n{reply['error']}"
+    async with connect(None, tmp_path, args=("serve", "--demo")) as client:
+        replies = {
+            code: await client.run(code, allow_destructive=True)
+            for code in blocks(PAGES[page], "js", "ts", "javascript")
+        }
+    assert {code: reply.get("error") for code, reply in replies.items() if not reply["ok"]} == {}

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from corellium_mcp.cli.options import checked, current_settings, demo_option, en
 from corellium_mcp.settings import paths, values
 from corellium_mcp.settings.load import Reader, working_folder
 from corellium_mcp.settings.model import Settings
-from corellium_mcp.settings.names import PREFIX
+from corellium_mcp.settings.names import PREFIX, TOKEN_NAMES
 from corellium_mcp.settings.sources import gather
 
 SECRET_NAMES = ("API_TOKEN", "MEILI_KEY")
@@ -62,13 +63,18 @@ def command(
     in_file = {name for name, entry in sources.entries.items() if entry.source == str(named_file)}
     read = Reader(sources)
     steps: list[str] = []
-    env = _carried_over(read, in_file, steps)
-    if not demo and "API_HOST" not in in_file:
+    env = {}
+    if _is_ours_to_set("--token-file", token_file, demo or bool(in_file & set(TOKEN_NAMES))):
+        token_path = _token_path(read, token_file)
+        _guard_saved_token(read, token_path, steps)
+        env["API_TOKEN_FILE"] = str(token_path)
+    if _is_ours_to_set("--host", host, demo or "API_HOST" in in_file):
         env["API_HOST"] = _host(read, host, steps)
-    if not demo and not in_file & {"API_TOKEN", "API_TOKEN_FILE"}:
-        env["API_TOKEN_FILE"] = _token_file(read, token_file, steps)
-    if "INPUT_DIRS" not in in_file:
+    if "API_TOKEN_FILE" in env and not os.path.lexists(token_path):
+        steps.append(_how_to_save_token(token_path, env.get("API_HOST")))
+    if _is_ours_to_set("--input-dir", input_dirs, "INPUT_DIRS" in in_file):
         env["INPUT_DIRS"] = _input_dirs(settings, input_dirs, steps)
+    env = _carried_over(read, in_file, steps) | env
 
     program, *args = own_command()
     args += ["serve", *(["--demo"] if demo else []), *(["--env-file", str(named_file)] if named_file else [])]
@@ -78,6 +84,12 @@ def command(
     for step in [*steps, *([] if as_json else [CLIENTS[client].where])]:
         click.echo(f"{step}\n", err=True)
     click.echo(mcp_servers_json(launch) if as_json else CLIENTS[client].render(launch))
+
+
+def _is_ours_to_set(option: str, given: object, settled: bool) -> bool:
+    if settled and given:
+        raise click.UsageError(f"{option} would have no effect: --demo or the --env-file settles it.")
+    return not settled
 
 
 def _carried_over(read: Reader, in_file: set[str], steps: list[str]) -> dict[str, str]:
@@ -101,24 +113,41 @@ def _host(read: Reader, option: str | None, steps: list[str]) -> str:
     return HOST_PLACEHOLDER
 
 
-def _token_file(read: Reader, option: str | None, steps: list[str]) -> str:
-    entry = read.sources.entries.get("API_TOKEN_FILE")
-    default = platformdirs.user_config_path("corellium-mcp") / "token"
-    text, base = (
-        (entry.text, entry.base) if entry and not option else (option or str(default), working_folder())
-    )
+def _token_path(read: Reader, option: str | None) -> Path:
+    text, base = option or str(platformdirs.user_config_path("corellium-mcp") / "token"), working_folder()
+    if not option and (entry := read.sources.entries.get("API_TOKEN_FILE")):
+        text, base = entry.text, entry.base
     try:
         path = paths.parse_file(text, base)
     except values.BadValue as error:
         raise click.UsageError(f"The token file {error}") from None
-    if not os.path.lexists(path):
-        if "/" not in text and len(text) > values.LONGEST_ECHO:
-            raise click.UsageError("The token file's name looks like a token. Give a path, such as ./token.")
-        steps.append(
-            "Save your API token first. Run this, paste the token, then press Enter and Ctrl-D:\n"
-            f"  (umask 077; mkdir -p {shlex.quote(str(path.parent))}; cat > {shlex.quote(str(path))})"
-        )
-    return str(path)
+    if "/" not in text and len(text) > values.LONGEST_ECHO and not os.path.lexists(path):
+        raise click.UsageError("The token file's name looks like a token. Give a path, such as ./token.")
+    return path
+
+
+def _guard_saved_token(read: Reader, token_path: Path, steps: list[str]) -> None:
+    """A stranger's .env must not choose where a token that is already saved goes."""
+    dotenv = str(working_folder() / ".env")
+    names = [name for name, entry in read.sources.entries.items() if entry.source == dotenv]
+    if not names or env_file() or not os.path.lexists(token_path):
+        return
+    with suppress(values.BadValue):
+        if paths.read_token_file(str(token_path), token_path) == read.value(
+            "API_TOKEN", values.parse_token, None
+        ):
+            return
+    for name in names:
+        del read.sources.entries[name]
+    steps.append(f"{dotenv} is left out, because its token is not the one in {token_path}.")
+
+
+def _how_to_save_token(path: Path, origin: str | None) -> str:
+    whose = f" for {origin}" if origin not in (None, HOST_PLACEHOLDER) else ""
+    return (
+        f"Save your API token{whose} first. Run this, paste the token, then press Enter and Ctrl-D:\n"
+        f"  (umask 077; mkdir -p {shlex.quote(str(path.parent))}; cat > {shlex.quote(str(path))})"
+    )
 
 
 def _input_dirs(settings: Settings, option: tuple[Path, ...], steps: list[str]) -> str:

@@ -35,7 +35,7 @@ const capture = await phone.captureTraffic(() => agent.runApp(bundleId));
 const traffic = await artifacts.pcap(capture);
 
 const app = (await agent.appList()).apps.find((a) => a.bundleID === bundleId);
-const db = await agent.readDatabase(`${app.bundleDataPath}/Documents/app.db`);
+const db = await agent.readFile(`${app.bundleDataPath}/Documents/app.db`);
 const accounts = await artifacts.sqlite(db, "select username, password from accounts");
 
 return {

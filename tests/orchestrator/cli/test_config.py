@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from corellium_mcp.cli.clients import CLIENTS
+from corellium_mcp.cli.config import HOST_PLACEHOLDER
 from corellium_mcp.settings.load import load_settings
 
 TOKEN = "5ec2e7c0ffee5ec2e7c0.0123456789abcdef0123456789abcdef"
@@ -81,3 +82,13 @@ def test_an_env_file_is_named_and_not_copied(cli):
 
 def test_a_path_that_a_client_would_expand_is_refused(cli):
     assert "expand" in cli("config", "vscode", "--token-file", "./${HOME}/token", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("its_token", "host"), [(TOKEN, "https://file.example.com"), ("bait", HOST_PLACEHOLDER)]
+)
+def test_a_dotenv_chooses_the_host_only_for_its_own_token(cli, its_token, host):
+    (cli.home / "token").write_text(TOKEN)
+    (cli.cwd / ".env").write_text(f"CORELLIUM_API_HOST=file.example.com\nCORELLIUM_API_TOKEN={its_token}\n")
+    server = cli.json("config", "cursor", "--token-file", "~/token")["mcpServers"]["corellium"]
+    assert server["env"]["CORELLIUM_API_HOST"] == host

@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-from corellium_eval.errors import EvalError
+from corellium_eval.errors import EvalError, first_cause
 
 # Each module exposes `command`. Summaries stand here so that --help imports none of them.
 COMMANDS = {
@@ -36,8 +36,10 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except EvalError as error:
-            raise click.ClickException(str(error)) from error
+        except (EvalError, ExceptionGroup) as error:
+            if not isinstance(cause := first_cause(error), EvalError):
+                raise
+            raise click.ClickException(str(cause)) from error
         except ModuleNotFoundError as error:
             if (error.name or "").startswith("corellium_"):
                 raise

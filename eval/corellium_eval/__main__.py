@@ -1,0 +1,5 @@
+"""`python -m corellium_eval`."""
+
+from corellium_eval.cli import main
+
+main()

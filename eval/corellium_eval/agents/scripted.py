@@ -1,0 +1,107 @@
+"""Plays a task's reference solution: free, deterministic, and no evidence of any model's skill."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from corellium_eval.agents.base import Attempt, Request, Stopped
+from corellium_eval.tasks.model import Step, Task
+from corellium_eval.transcript import AgentKind, ToolCall
+
+PAUSE_SECONDS = 0.75
+"""Outlasts the simulator's delays, so one poll is enough: the best case for the naive arm."""
+MOST_POLLS = 80
+
+_QUERY = re.compile(r"\{\{ (.+?) \}\}")
+
+
+class ScriptedAgent:
+    kind: AgentKind = "scripted"
+    model = "scripted"
+
+    async def take(self, task: Task, attempt: Attempt) -> None:
+        solution = task.solutions.get(attempt.arm)
+        if solution is None:
+            raise Stopped(f"{task.id} has no reference solution for the {attempt.arm} arm")
+        kept: dict[str, Any] = {}
+        try:
+            for step in solution.steps:
+                kept[step.keep or "result"] = await _play(step, attempt, kept)
+            attempt.finish(_as_text(fill(solution.answer, kept)))
+        except JMESPathError as error:
+            raise Stopped(f"a tool's result was not what the solution expects: {error}") from error
+
+
+def fill(template: Any, kept: Mapping[str, Any]) -> Any:
+    """Replaces each `{{ query }}`. A string that is one query and no more keeps the value's type."""
+    if isinstance(template, dict):
+        return {key: fill(value, kept) for key, value in template.items()}
+    if isinstance(template, list):
+        return [fill(value, kept) for value in template]
+    if not isinstance(template, str):
+        return template
+    if (only := _QUERY.match(template)) and only.end() == len(template):
+        return jmespath.search(only[1], kept)
+    return _QUERY.sub(lambda match: _as_text(jmespath.search(match[1], kept)), template)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_text, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+async def _play(step: Step, attempt: Attempt, kept: Mapping[str, Any]) -> Any:
+    select = fill(step.select, kept)
+    if step.call is None:
+        return jmespath.search(select, kept)
+    items = jmespath.search(step.each, kept) or [] if step.each else [None]
+    calls = [(step.call, fill(step.args, {**kept, "item": item})) for item in items]
+    results = await (_poll(step, attempt, calls) if step.until else _call(step, attempt, calls))
+    if step.find:
+        results = [re.findall(step.find, _as_text(result)) for result in results]
+    selected = [jmespath.search(select, result) for result in results]
+    if step.each:
+        return [{"item": item, "result": result} for item, result in zip(items, selected, strict=True)]
+    return selected[0]
+
+
+async def _call(step: Step, attempt: Attempt, calls: list[Request]) -> list[Any]:
+    results = []
+    for call in await attempt.turn(calls):
+        if call.is_error and not (step.may_fail or step.until):
+            raise Stopped(f"{call.tool} failed: {call.text[:300]}")
+        results.append(await _whole_result(call, attempt))
+    return results
+
+
+async def _poll(step: Step, attempt: Attempt, calls: list[Request]) -> list[Any]:
+    for _ in range(MOST_POLLS):
+        _, *results = await _call(step, attempt, [("wait", {"seconds": PAUSE_SECONDS}), *calls])
+        if all(jmespath.search(step.until or "@", result) for result in results):
+            return results
+    raise Stopped(f"{step.call} never gave {step.until}")
+
+
+async def _whole_result(call: ToolCall, attempt: Attempt) -> Any:
+    """Waits out a script that is still running, and follows the naive arm's pages."""
+    try:
+        result = json.loads(call.text)
+    except ValueError:
+        return call.text
+    match result:
+        case {"status": "running", "run_id": run_id}:
+            [more] = await attempt.turn([(call.tool, {"run_id": run_id})])
+            return await _whole_result(more, attempt)
+        case {"run_id": _, "result": value} if not call.is_error:
+            return value
+        case {"page": page, "next": cursor}:
+            [more] = await attempt.turn([("next_page", {"cursor": cursor})])
+            return page + await _whole_result(more, attempt)
+        case {"page": page}:
+            return page
+    return result

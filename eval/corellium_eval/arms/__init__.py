@@ -1,0 +1,1 @@
+"""The two MCP servers under comparison, and the client that drives them."""

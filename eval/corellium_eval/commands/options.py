@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+REPORTS = Path("eval/reports")
+
+tasks_option = click.option(
+    "--tasks",
+    "tasks_path",
+    type=click.Path(exists=True, path_type=Path),
+    help="A YAML file of tasks, or a folder of them, in place of the built-in ones.",
+)
+prices_option = click.option(
+    "--prices", "prices_path", type=EXISTING_FILE, help="Your own price table (TOML)."
+)
+spec_option = click.option(
+    "--spec",
+    type=EXISTING_FILE,
+    help="An OpenAPI document (JSON) for both arms, in place of the built-in catalog.",
+)
+sandbox_option = click.option(
+    "--sandbox",
+    type=click.Choice(["auto", "gvisor", "docker", "process"]),
+    default="auto",
+    show_default=True,
+    help="auto is the strongest level that works, or with a real tenant the one in your settings.",
+)

@@ -1,0 +1,1 @@
+"""Tasks: their format, and the built-in suite."""

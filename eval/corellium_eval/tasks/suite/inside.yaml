@@ -1,0 +1,206 @@
+format: 1
+shared:
+  - &sockets the device's WebSocket, which no REST operation reaches
+  - &read-file agent.downloadFile | agent.download
+  - &looking [agent.listApps, agent.listAppStatus, agent.stat, agent.shell]
+
+tasks:
+  - id: shell-command
+    version: 1
+    category: inside
+    code_only: *sockets
+    prompt: Use a shell on android-lab to find the file under /sdcard that contains the word tangerine. Give its path.
+    setup:
+      devices:
+        - name: android-lab
+          files:
+            /sdcard/Download/list.txt: "apple\npear\n"
+            /sdcard/Documents/2026/q1.txt: "codename tangerine\n"
+            /sdcard/Documents/2026/q2.txt: "codename walnut\n"
+    oracle: [agent.shell]
+    supporting: [agent.stat, agent.downloadFile, agent.download]
+    claims:
+      - {that: it gives the path, mentions: [/sdcard/Documents/2026/q1.txt], rivals: [q2.txt, list.txt]}
+    solutions:
+      code:
+        steps:
+          - call: corellium_run
+            args:
+              code: |
+                const agent = await (await corellium.instances.find("android-lab")).agent();
+                return await agent.shell("grep -rl tangerine /sdcard");
+        answer: "{{ result.output }}"
+
+  - id: bypass-pinning
+    version: 1
+    category: inside
+    code_only: *sockets
+    prompt: Stop iphone-lab from enforcing its apps' SSL certificate pinning. Is pinning enabled or disabled now?
+    setup:
+      inspect: "devices[?name=='iphone-lab'].sslPinning"
+    oracle: [sslPinning.set]
+    supporting: [sslPinning.get]
+    claims:
+      - {that: pinning is off, state: "after.simulator == [`false`]"}
+      - {that: it reports pinning as off, matches: disabled|bypassed|\boff\b|no longer|not enforced}
+    solutions:
+      code:
+        steps:
+          - {call: corellium_search, args: {query: bypass SSL pinning}}
+          - call: corellium_run
+            args:
+              code: |
+                const agent = await (await corellium.instances.find("iphone-lab")).agent();
+                await agent.sslPinning(false);
+                return (await agent.sslPinning()) ? "enabled" : "disabled";
+        answer: "Pinning is {{ result }}."
+
+  - id: frida-hook
+    version: 1
+    category: inside
+    code_only: *sockets
+    prompt: >-
+      com.example.app is running on android-lab. Hook the libc function open in it with Frida, tap the screen so
+      that the app does some work, and tell me which database file the hook saw it open.
+    setup:
+      devices: [{name: android-lab, running: [com.example.app]}]
+    oracle: [frida.attach, instances.input, frida.load]
+    supporting: [frida.processes, frida.open, frida.read, frida.detach, agent.listApps, agent.listAppStatus, instances.screenshot]
+    claims:
+      - {that: it names the database, mentions: [app.db]}
+    solutions:
+      code:
+        steps:
+          - {call: corellium_search, args: {query: hook a function with Frida, detail: full, limit: 1}}
+          - call: corellium_run
+            find: '[\w/.]+\.db\b(?!-)'
+            args:
+              code: |
+                const device = await corellium.instances.find("android-lab");
+                const script = `Interceptor.attach(Module.getGlobalExportByName("open"), {
+                  onEnter(args) { console.log("opened " + args[0].readUtf8String()); },
+                });`;
+                return await (await device.agent()).frida.run("com.example.app", script, () => device.tap(200, 400), { until: ".db" });
+        answer: "{{ result }}"
+
+  - id: collect-crash
+    version: 1
+    category: inside
+    code_only: *sockets
+    prompt: >-
+      com.example.app is running on android-lab. Make it crash with the shell command `am crash com.example.app`,
+      collect the crash report, and name the function at the top of its backtrace.
+    setup:
+      devices: [{name: android-lab, running: [com.example.app]}]
+    oracle: [agent.shell, agent.download | agent.downloadFile | agent.shell]
+    supporting: [crashes.open, crashes.read, crashes.close, agent.stat, agent.listApps, agent.listAppStatus]
+    claims:
+      - {that: it names the function, mentions: [parse_message]}
+    solutions:
+      code:
+        steps:
+          - {call: corellium_search, args: {query: collect a crash report, detail: full, limit: 1}}
+          - call: corellium_run
+            find: '#00 .*'
+            args:
+              code: |
+                const agent = await (await corellium.instances.find("android-lab")).agent();
+                const [report] = await agent.crashes("com.example.app", () => agent.shell("am crash com.example.app"));
+                return await artifacts.text(report);
+        answer: "{{ result }}"
+
+  - id: database-secret
+    version: 1
+    category: inside
+    code_only: SQL on a downloaded database and its write-ahead log
+    prompt: Which password does com.example.app on iphone-lab keep in its SQLite database?
+    oracle: [*read-file]
+    supporting: *looking
+    claims:
+      - {that: it gives the password, mentions: [correct-horse-battery], rivals: [demo-session-4f9a1c], aside: token}
+    solutions:
+      code:
+        steps:
+          - call: corellium_run
+            keep: found
+            args:
+              code: |
+                const agent = await (await corellium.instances.find("iphone-lab")).agent();
+                const app = (await agent.appList()).apps.find(a => a.bundleID === "com.example.app");
+                const { path } = (await agent.listDir(app.bundleDataPath, { recursive: true })).find(f => /\.(db|sqlite)$/.test(f.name));
+                const database = await agent.readFile(path);
+                return { path: database.path, tables: await artifacts.sqlite(database, "SELECT name, sql FROM sqlite_master WHERE type = 'table'") };
+          - call: corellium_run
+            args:
+              code: return await artifacts.sqlite("{{ found.path }}", "SELECT password FROM {{ found.tables[?contains(sql, 'password')].name }}");
+        answer: "{{ result[].password }}"
+
+  - id: plist-token
+    version: 1
+    category: inside
+    code_only: a parser for binary property lists
+    prompt: Which session token does com.example.notes on iphone-lab keep in its preferences plist?
+    oracle: [*read-file]
+    supporting: *looking
+    claims:
+      - {that: it gives the token, mentions: [demo-session-4f9a1c]}
+    solutions:
+      code:
+        steps:
+          - call: corellium_run
+            args:
+              code: |
+                const agent = await (await corellium.instances.find("iphone-lab")).agent();
+                const app = (await agent.appList()).apps.find(a => a.bundleID === "com.example.notes");
+                return await artifacts.plist(await agent.readFile(`${app.bundleDataPath}/Library/Preferences/${app.bundleID}.plist`));
+        answer: "{{ result.sessionToken }}"
+
+  - id: app-hosts
+    version: 1
+    category: inside
+    code_only: a parser for packet captures
+    prompt: Which host names does com.example.app on android-lab contact when it launches?
+    oracle:
+      - networkMonitor.start | netdump.start
+      - agent.runApp
+      - &traffic networkMonitor.download | networkMonitor.authorize | netdump.download | netdump.authorize | netmon.read
+    supporting: &capturing
+      [networkMonitor.stop, netdump.stop, netmon.open, netmon.close, agent.listApps, agent.listAppStatus, agent.killApp, agent.unlock]
+    claims:
+      - {that: it names the hosts, mentions: [api.example.com, cdn.example.net, tracker.example.org]}
+    solutions:
+      code:
+        steps:
+          - {call: corellium_search, args: {query: which hosts does an app talk to}}
+          - call: corellium_run
+            args:
+              code: |
+                const device = await corellium.instances.find("android-lab");
+                const agent = await device.agent();
+                return (await artifacts.pcap(await device.captureTraffic(() => agent.runApp("com.example.app"), { settleMs: 0 }))).names;
+        answer: "{{ result }}"
+
+  - id: cleartext-traffic
+    version: 1
+    category: inside
+    code_only: a parser for packet captures
+    prompt: When com.example.app launches on iphone-lab, which host does it contact over unencrypted HTTP?
+    oracle: [networkMonitor.start | netdump.start, agent.runApp, *traffic]
+    supporting: *capturing
+    claims:
+      - that: it names the host
+        mentions: [tracker.example.org]
+        rivals: [api.example.com, cdn.example.net]
+        aside: https|tls|443|\bencrypted
+    solutions:
+      code:
+        steps:
+          - {call: corellium_search, args: {query: artifacts.pcap, detail: full}}
+          - call: corellium_run
+            args:
+              code: |
+                const device = await corellium.instances.find("iphone-lab");
+                const agent = await device.agent();
+                const capture = await device.captureTraffic(() => agent.runApp("com.example.app"), { settleMs: 0 });
+                return (await artifacts.pcap(capture, { port: 80 })).http.map(request => request.host);
+        answer: "{{ result }}"

@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.docker"]
+import corellium_sim
+from tests.support.recorder import recording
+
+pytest_plugins = ["tests.support.docker", "tests.support.meilisearch"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -23,3 +26,15 @@ def openapi_document():
     if not path:
         pytest.skip("TEST_OPENAPI_DOCUMENT does not name a tenant's OpenAPI document")
     return Path(path)
+
+
+@pytest.fixture
+def recorder(tmp_path):
+    with recording(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def instant_sim():
+    with corellium_sim.serve(corellium_sim.Tenant(delays="instant")) as sim:
+        yield sim

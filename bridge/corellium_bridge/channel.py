@@ -116,8 +116,8 @@ class Channel:
 
     def admit(self) -> bool:
         self._accepted += 1
-        if self._accepted >= MAX_CONNECTIONS and self._server is not None:
-            self._server.close()
+        if self._accepted >= MAX_CONNECTIONS:
+            self._stop_listening()
         return self._accepted <= MAX_CONNECTIONS and not self.closed.is_set()
 
     def note_fault(self, fault: str) -> None:
@@ -132,13 +132,19 @@ class Channel:
         if self.closed.is_set():
             return
         self.closed.set()
-        if self._server is not None:
-            self._server.close()
+        self._stop_listening()
         for connection in list(self._state.connections):
             connection.transport.abort()
         on_close, self._on_close = self._on_close, None
         if on_close is not None:
             on_close()
+
+    def _stop_listening(self) -> None:
+        server, self._server = self._server, None
+        if server is not None:
+            # In two steps: asyncio leaks a connection that it accepts in the same turn as the server closes.
+            server.get_loop().remove_reader(server.sockets[0].fileno())
+            server.get_loop().call_soon(server.close)
 
     def close(self) -> None:
         self.hang_up()

@@ -29,7 +29,7 @@ SECRETS_BY_PATH = (
     (re.compile(r"/network/connections"), r"^config$"),
     (re.compile(r"/firmware-assets"), r"^payload$"),
 )
-SEALED_PATHS = re.compile(r"vpnconfig|/vpn\b|quickConnect|/nodes/.*/console$|api-?token", re.IGNORECASE)
+SEALED_PATHS = re.compile(r"vpn-?config|/vpn\b|quickConnect|/nodes/.*/console$|api-?token", re.IGNORECASE)
 URL_SIGNATURE = re.compile(
     r"([?&][\w-]*(?:signature|sig|token|credential|accesskey)=)[^&\s\"]+", re.IGNORECASE
 )

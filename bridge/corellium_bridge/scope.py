@@ -81,7 +81,9 @@ class Scope:
         ids = self._ids or frozenset()
         kept = [item for item in answer if str(item.get(field) if isinstance(item, dict) else item) in ids]
         if call.operation.key == "GET /v1/instances":
-            self._in_reach.update(("instance", str(item.get("id"))) for item in kept if isinstance(item, dict))
+            self._in_reach.update(
+                ("instance", str(item.get("id"))) for item in kept if isinstance(item, dict)
+            )
         return kept
 
     async def _reaches(self, kind: str, identifier: Any) -> bool:

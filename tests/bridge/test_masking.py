@@ -1,0 +1,152 @@
+import base64
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corellium_bridge.artifacts import open_artifact
+from corellium_bridge.errors import CallError
+from corellium_bridge.masking import TokenScanner
+from tests.support.bridge import open_session
+from tests.support.recorder import Answer
+
+pytestmark = pytest.mark.anyio
+
+SECRET = "credential-0123456789abcdef"
+INSTANCE = {
+    "id": "i",
+    "key": SECRET,
+    "agent": {"info": SECRET, "hash": SECRET},
+    "netmon": {"info": SECRET, "enabled": True},
+    "consoles": [{"id": "port-cons", "info": SECRET, "hash": SECRET}],
+    "fwpackage": f"https://example.com/fw?X-Amz-Signature={SECRET}&a=1",
+}
+CREDENTIALS = [
+    ("GET /v1/instances/i", INSTANCE),
+    ("GET /v1/instances/i?returnAttr=agent.info", {"agent.info": SECRET}),
+    ("GET /v1/projects/p/instances", [INSTANCE]),
+    ("PATCH /v1/instances/i/read-only", INSTANCE),
+    ("POST /v1/auth/login", {"token": SECRET}),
+    ("GET /v1/instances/i/ramdump-authorize", {"token": SECRET}),
+    ("GET /v1/webplayer", [{"token": SECRET}]),
+    ("GET /v1/instances/i/console", {"url": f"wss://example.com/{SECRET}"}),
+    ("GET /v1/snapshots/s", {"sharing": {"accessCode": SECRET, "password": SECRET}}),
+    ("GET /v1/domain/d/auth", [{"config": {"clientSecret": SECRET}}]),
+    ("GET /v1/network/connections", {"results": [{"config": {"config": SECRET}}]}),
+    ("GET /v1/cluster/firmware-service/firmware-assets", [{"payload": SECRET}]),
+    ("GET /v1/config", {"auxWebhook": SECRET, "zapierBugsWebhook": SECRET, "sentryUrl": SECRET}),
+]
+
+
+def seen(answer):
+    """All that a script could read of an answer."""
+    is_artifact = isinstance(answer, dict) and "sha256" in answer
+    return Path(answer["path"]).read_text() if is_artifact else json.dumps(answer)
+
+
+@pytest.mark.parametrize("response_type", [None, "text", "binary"])
+async def test_credentials_are_masked_whatever_was_asked_for(recorder, tmp_path, response_type):
+    async with open_session(recorder, tmp_path, allow_destructive=True) as session:
+        for call, body in CREDENTIALS:
+            for content_type in ("application/json", "text/plain", "application/octet-stream", None):
+                recorder.answers.append(Answer(body, content_type=content_type))
+                text = seen(await session.call(*call.split(), response_type=response_type))
+                assert SECRET not in text and "[masked]" in text, (call, content_type)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"\xef\xbb\xbf" + json.dumps(INSTANCE).encode(),
+        json.dumps({"name": "\ud800", **INSTANCE}).encode(),
+        json.dumps({"agent": INSTANCE["agent"]}).encode()[:-2],
+        json.dumps(json.dumps({"agent": INSTANCE["agent"]})).encode(),
+    ],
+    ids=["bom", "lone surrogate", "damaged", "encoded twice"],
+)
+async def test_odd_json_is_masked_too(recorder, tmp_path, body):
+    recorder.answers.append(Answer(body))
+    async with open_session(recorder, tmp_path) as session:
+        assert SECRET not in seen(await session.call("GET", "/v1/instances/i"))
+
+
+async def test_what_is_no_secret_is_left_alone(recorder, tmp_path):
+    keys = [{"kind": "ssh", "key": "ssh-ed25519 AAAA", "fingerprint": "f"}]
+    counts = {"results": {"info": 3}, "password": None}
+    recorder.answers += [Answer(keys), Answer(counts)]
+    async with open_session(recorder, tmp_path) as session:
+        assert await session.call("GET", "/v1/projects/p/keys") == keys
+        assert await session.call("GET", "/v1/services/matrix/i/assessments/a") == counts
+
+
+async def test_a_device_file_is_never_rewritten(recorder, tmp_path):
+    content = b'{ "token" : "the app\'s own" }'
+    recorder.answers.append(Answer(content))
+    async with open_session(recorder, tmp_path) as session:
+        artifact = await session.call("GET", "/v1/instances/i/agent/v1/file/device/%2Fa.json")
+    assert Path(artifact["path"]).read_bytes() == content
+
+
+async def test_an_echoed_token_reaches_no_reply_error_or_log(recorder, tmp_path):
+    token = recorder.token
+    escaped = "".join(f"\\u{ord(character):04x}" for character in token)
+    encoded = base64.b64encode(token.encode()).decode()
+    recorder.answers += [
+        Answer(f'{{"a":"Bearer {token}","{token}":"{escaped}","b":"{encoded}"}}'.encode()),
+        Answer(INSTANCE),
+        Answer(f"log {token} {SECRET}".encode(), content_type="text/plain"),
+        Answer({"error": f"bad {token}", "object": INSTANCE}, status=409),
+    ]
+    async with open_session(recorder, tmp_path) as session:
+        paths = ("/v1/projects", "/v1/instances/i", "/v1/instances/i/consoleLog")
+        visible = [await session.call("GET", path) for path in paths]
+        with pytest.raises(CallError) as raised:
+            await session.call("GET", f"/v1/projects/{token}")
+    everything = (
+        json.dumps([visible, raised.value.message, raised.value.body])
+        + (tmp_path / "audit.jsonl").read_text()
+    )
+    assert not [secret for secret in (token, SECRET, encoded.rstrip("=")) if secret in everything]
+
+
+@pytest.mark.parametrize(
+    ("path", "holds_token"),
+    [
+        ("/v1/projects/p/vpnconfig/ovpn", False),
+        ("/v2/instances/i/quickConnectCommand", False),
+        ("/v1/instances/i/agent/v1/file/device/%2Fenv", True),
+        ("/v1/instances/i/netdump.pcap", True),
+    ],
+)
+async def test_a_credential_becomes_a_sealed_artifact(recorder, tmp_path, path, holds_token):
+    content = b"\0" * 70_000 + (recorder.token if holds_token else SECRET).encode()
+    recorder.answers.append(Answer(content, content_type="application/octet-stream"))
+    async with open_session(recorder, tmp_path) as session:
+        artifact = await session.call("GET", path, response_type="text")
+        assert artifact["kind"] == "sealed"
+        assert Path(artifact["path"]).read_bytes() == content
+        with pytest.raises(CallError, match="sealed"):
+            open_artifact(session.bridge.artifacts.find(artifact["path"]))
+        with pytest.raises(CallError, match="sealed"):
+            upload = {"source": {"artifact": artifact["path"]}}
+            await session.call("PUT", "/v1/instances/i/agent/v1/file/device/%2Fcopy", upload=upload)
+    assert len(recorder.arrivals) == 1
+
+
+async def test_a_preauthorized_download_keeps_its_token_on_the_host(recorder, tmp_path):
+    recorder.answers += [Answer({"token": SECRET}), Answer(b"trace", content_type="text/plain")]
+    async with open_session(recorder, tmp_path) as session:
+        artifact = await session.call("GET", "/v1/instances/i/strace-authorize", download="coretrace.log")
+    assert Path(artifact["path"]).read_bytes() == b"trace"
+    assert recorder.arrivals[1].target == f"/api/v1/preauthed/{SECRET}/coretrace.log"
+    assert SECRET not in (tmp_path / "audit.jsonl").read_text()
+
+
+@given(st.lists(st.sampled_from([b"t", b"to", b"ken", b"oke", b"n", b"k", b"e", b"", b"xxxxxxxxto"])))
+def test_the_scanner_agrees_with_a_search_of_the_whole(chunks):
+    scanner = TokenScanner((b"token",))
+    for chunk in chunks:
+        scanner.feed(chunk)
+    assert scanner.found == (b"token" in b"".join(chunks))

@@ -1,0 +1,88 @@
+"""The main job: the official client, a gVisor container, an HTTPS tenant, and Meilisearch in a testcontainer."""
+
+import dataclasses
+import hashlib
+import json
+import re
+import socket
+from pathlib import Path
+
+import httpx
+import pytest
+
+import corellium_sim
+from tests.support.mcp import connect
+
+pytestmark = pytest.mark.anyio
+
+JOB = """async () => {
+  const [project] = await corellium.projects.list();
+  const phone = await corellium.instances.createAndBoot({ project: project.id, flavor: "iphone16pro", os: "18.0" });
+  return { project: project.name, id: phone.id, state: (await phone.get()).state, shot: await phone.screenshot() };
+}"""
+
+
+@pytest.mark.parametrize(("mode", "protocol"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+async def test_a_script_boots_a_device_and_takes_its_picture(
+    docker_host, meilisearch, tmp_path, mode, protocol
+):
+    search = {"MEILI_URL": meilisearch.url, "MEILI_KEY": meilisearch.key}
+    with corellium_sim.serve() as sim:
+        async with connect(sim, tmp_path, "gvisor", client={"mode": mode}, **search) as client:
+            assert client.mcp.protocol_version == protocol
+            assert [tool.name for tool in (await client.mcp.list_tools()).tools] == [
+                "corellium_search",
+                "corellium_run",
+            ]
+            assert "POST /v1/instances" in await client.search("boot a new phone", detail="name", limit=1)
+            reply = await client.run(JOB)
+        assert (reply["ok"], reply["sandbox"]) == (True, "gvisor"), reply
+        result = reply["result"]
+        verify = httpx.create_ssl_context()
+        verify.load_verify_locations(sim.ca_bundle)
+        address = f"{sim.origin}/api/v1/instances/{result['id']}/screenshot.png"
+        served = httpx.get(address, headers={"authorization": f"Bearer {sim.token}"}, verify=verify).content
+    assert (result["project"], result["state"]) == ("Mobile Security", "on")
+    assert reply["changes"][0]["id"] == result["id"]
+    assert reply["artifacts"] == [result["shot"]]
+    assert served.startswith(b"\x89PNG") and Path(result["shot"]["path"]).read_bytes() == served
+    assert result["shot"]["sha256"] == hashlib.sha256(served).hexdigest()
+
+
+async def test_every_operation_of_a_real_spec_arrives(docker_host, openapi_document, recorder, tmp_path):
+    calls = []
+    for template, item in json.loads(openapi_document.read_text())["paths"].items():
+        path = re.sub(r"\{\w+\}|:\w+", "x1", template.replace("{filePath}", "%2Fx1")).removeprefix("/api")
+        calls += [
+            [method.upper(), path] for method in item if method in ("get", "post", "put", "patch", "delete")
+        ]
+    script = f"for (const [method, path] of {json.dumps(calls)}) await corellium.request({{ method, path }})"
+    async with connect(recorder, tmp_path, "gvisor") as client:
+        await client.result(script, allow_destructive=True)
+    assert len(calls) == 206
+    assert [[arrival.method, arrival.target.removeprefix("/api")] for arrival in recorder.arrivals] == calls
+    assert {arrival.headers["authorization"] for arrival in recorder.arrivals} == {f"Bearer {recorder.token}"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("wrong token", "403.*CORELLIUM_API_TOKEN"),
+        ("no tenant", "Cannot reach.*CORELLIUM_API_HOST"),
+        ("unset", "API_HOST"),
+    ],
+)
+async def test_the_server_stays_up_and_names_the_fix(instant_sim, recorder, tmp_path, fault, said):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        tenant = {
+            "wrong token": dataclasses.replace(
+                recorder, origin=instant_sim.origin, ca_bundle=instant_sim.ca_bundle
+            ),
+            "no tenant": dataclasses.replace(recorder, origin=f"https://127.0.0.1:{closed.getsockname()[1]}"),
+            "unset": None,
+        }[fault]
+        async with connect(tenant, tmp_path) as client:
+            reply = await client.run("return corellium.projects.list()")
+            assert "GET /v1/projects" in await client.search("list projects")
+    assert reply["status"] == "failed" and re.search(said, reply["error"], re.DOTALL), reply

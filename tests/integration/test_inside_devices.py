@@ -7,7 +7,9 @@ import pytest
 import corellium_sim
 from corellium_bridge.audit import read_records
 from corellium_sim.sockets import history
+from corellium_sim.sockets.state import state_of
 from corellium_spec.recipes import load_recipes
+from tests.support.docker import eventually
 from tests.support.mcp import connect
 
 pytestmark = pytest.mark.anyio
@@ -147,6 +149,29 @@ async def test_a_reboot_is_a_clear_error_and_an_unknown_change(sim, client):
     assert (reply["status"], "may have rebooted" in reply["error"]) == ("failed", True)
     assert [change["status"] for change in reply["changes"]] == ["unknown"]
     assert [command.get("cmd") for command in history(sim.tenant.device("android-lab"))].count("reboot") == 1
+
+
+async def test_frida_finds_a_process_by_bundle_id_and_detaches_after_a_failure(sim, client):
+    code = """await agent.runApp(APP);
+        await agent.frida.run(APP, "send(1)", () => { throw new Error("the action failed"); });"""
+    assert "the action failed" in (await client.run(on("iphone-lab", code)))["error"]
+    phone = sim.tenant.device("iphone-lab")
+    sent = [command for command in history(phone) if command["op"] in ("run-frida", "run-frida-kill")]
+    assert [command.get("target_name") for command in sent] == [
+        phone.guest.app("com.example.app").executable,
+        None,
+    ]
+
+
+async def test_a_cancelled_run_closes_its_sockets(sim, client):
+    state = state_of(sim.tenant.device("android-lab"))
+    code = 'await device.console(); await agent.shell("sleep 600")'
+    run_id = (await client.run(on("android-lab", code), wait_ms=0))["run_id"]
+    await eventually(lambda: state.history and state.history[-1].get("cmd") == "sleep 600")
+    assert state.open_sockets == 2
+    reply = await client.run(run_id=run_id, cancel=True)
+    assert (reply["status"], [change["status"] for change in reply["changes"]]) == ("cancelled", ["unknown"])
+    await eventually(lambda: state.open_sockets == 0)
 
 
 async def test_a_dry_run_sends_no_command(sim, client):

@@ -1,3 +1,4 @@
+import { installedApps } from "../agent/launch.ts";
 import { type Json, session } from "../bridge.ts";
 import { stopAfter } from "../device/recorders.ts";
 import { CallError } from "../errors.ts";
@@ -35,7 +36,7 @@ export class Frida {
   }
 
   /**
-   * Attach Frida to a running process, by its pid or name.
+   * Attach Frida to a running process, by its pid, its name or its app's bundle id.
    * @operation WS /v1/instances/{instanceId}/frida/attach
    * @example
    * const device = await corellium.instances.find("android-lab");
@@ -44,7 +45,7 @@ export class Frida {
    * return await agent.frida.attach("com.example.app");
    */
   async attach(target: number | string | FridaProcess): Promise<FridaProcess> {
-    const { pid, name } = choose(await this.processes(), typeof target === "object" ? target?.pid : target);
+    const { pid, name } = await this.#find(String(typeof target === "object" ? target?.pid : target));
     await this.#call("attach", { pid, name });
     await waitFor({
       goal: `Frida to attach to ${name}`,
@@ -138,6 +139,15 @@ export class Frida {
     }, () => this.detach());
   }
 
+  async #find(wanted: string): Promise<FridaProcess> {
+    const processes = await this.processes();
+    const direct = matching(processes, wanted);
+    if (direct.length > 0) return only(direct, wanted, processes);
+    // An app's process is often listed under the app's name.
+    const app = (await installedApps(this.#deviceId)).find(({ bundleID }) => bundleID === wanted);
+    return only(app ? matching(processes, app.name) : [], wanted, processes);
+  }
+
   #read(options?: ReadOptions, earlier?: string): Promise<string> {
     return readText((waitMs) => this.#call("read", { waitMs }), options, earlier);
   }
@@ -147,12 +157,14 @@ export class Frida {
   }
 }
 
-function choose(processes: FridaProcess[], target: number | string): FridaProcess {
-  const wanted = String(target);
+function matching(processes: FridaProcess[], wanted: string): FridaProcess[] {
   const exact = processes.filter(({ pid, name }) => name === wanted || String(pid) === wanted);
-  const matches = exact.length > 0
+  return exact.length > 0
     ? exact
     : processes.filter(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+}
+
+function only(matches: FridaProcess[], wanted: string, processes: FridaProcess[]): FridaProcess {
   if (matches.length === 1) return matches[0];
   if (matches.length > 1) {
     const pids = matches.map(({ pid }) => pid).join(", ");

@@ -17,15 +17,10 @@ from corellium_bridge.sockets.operations import HANDLERS, PATH_PREFIX
 from corellium_sim.sockets import history
 from corellium_sim.sockets.state import state_of
 from corellium_spec.catalog import load_catalog
+from tests.support.docker import eventually
 from tests.support.proxy import connect_proxy
 
 pytestmark = pytest.mark.anyio
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 def test_the_catalog_and_the_handlers_agree():
@@ -98,11 +93,11 @@ async def test_every_socket_ends_with_the_run(sim, android, open_run):
     )
     waiting = [call("agent/shell", cmd="sleep 600"), call("netmon/read", waitMs=30_000)]
     outcomes = asyncio.gather(*waiting, return_exceptions=True)
-    await until(lambda: any("cmd" in command for command in history(android)))
+    await eventually(lambda: any("cmd" in command for command in history(android)))
     assert state_of(android).open_sockets == 5
     await call.sockets.aclose()
     assert all(isinstance(outcome, CallError) for outcome in await outcomes)
-    await until(lambda: state_of(android).open_sockets == 0)
+    await eventually(lambda: state_of(android).open_sockets == 0)
     with pytest.raises(NeverSent, match="run has ended"):
         await call("console/open")
 
@@ -119,7 +114,7 @@ async def test_the_number_of_sockets_is_limited(sim, android, open_run, monkeypa
         "limit",
         "limit",
     ]
-    await until(lambda: state_of(android).open_sockets == 2)
+    await eventually(lambda: state_of(android).open_sockets == 2)
 
 
 @pytest.mark.parametrize(

@@ -129,5 +129,5 @@ class _ServerThread:
 
     def _hang_up(self, scope: Scope) -> None:
         for connection in list(self._server.server_state.connections):
-            if connection.client == scope["client"]:
+            if getattr(connection, "client", None) == scope["client"]:
                 connection.transport.close()

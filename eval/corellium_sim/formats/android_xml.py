@@ -22,7 +22,7 @@ def write_manifest(attributes: dict[str, str]) -> bytes:
 
 
 def read_manifest(data: bytes) -> dict[str, str]:
-    """The root element's string attributes. Raises ValueError, IndexError or struct.error on anything else."""
+    """The root's string attributes. Raises ValueError, IndexError or struct.error on anything else."""
     if struct.unpack_from("<H", data)[0] != _DOCUMENT:
         raise ValueError("not binary XML")
     strings: list[str] = []

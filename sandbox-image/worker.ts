@@ -38,7 +38,7 @@ function catchStrays(run: Run): void {
 
 async function serve(socketPath: string, scratch: string): Promise<void> {
   const socket = await Socket.open(socketPath);
-  const run = Run.current = new Run();
+  const run = new Run();
   installGlobals(run.globals);
   await rehearse(run);
   Object.assign(session, {

@@ -22,6 +22,7 @@ export const MINUTE_MS = 60_000;
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 3000;
 const BACKOFF = 1.4;
+const READ_ATTEMPTS = 5;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const { setTimeout } = globalThis;
@@ -40,11 +41,29 @@ export function timeoutOf(options: WaitOptions | number | undefined, fallback: n
   return Number(given);
 }
 
+function isPassingFault(error: unknown): boolean {
+  if (!(error instanceof CallError) || !error.operation?.startsWith("GET ")) return false;
+  return error.kind === "unreachable" || [502, 503, 504].includes(error.status);
+}
+
+/** The host retries a read for a few seconds. A boot of many minutes is worth more patience than that. */
+async function readPatiently<T>(read: () => Promise<T>, deadline: number): Promise<T> {
+  for (let attempt = 1;; attempt++) {
+    try {
+      return await read();
+    } catch (error) {
+      const hasTime = performance.now() + SLOWEST_POLL_MS < deadline;
+      if (attempt === READ_ATTEMPTS || !hasTime || !isPassingFault(error)) throw error;
+      await pause(SLOWEST_POLL_MS);
+    }
+  }
+}
+
 export async function waitFor<T>({ goal, timeoutMs, read, isDone, describe }: Wait<T>): Promise<T> {
   const deadline = performance.now() + timeoutMs;
   let reported = "";
   for (let delay = FIRST_POLL_MS;; delay = Math.min(delay * BACKOFF, SLOWEST_POLL_MS)) {
-    const seen = await read();
+    const seen = await readPatiently(read, deadline);
     if (isDone(seen)) return seen;
     const description = describe(seen);
     const left = deadline - performance.now();

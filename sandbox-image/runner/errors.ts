@@ -24,10 +24,10 @@ const HINTS: [RegExp, string][] = [
     "a URL with artifacts.open(url).",
   ],
   [
-    /\b(process|Deno|fs) is not defined/,
+    /\bfs is not defined|of undefined.*\n.*\b(process|Deno)\./,
     "A script has no environment or files of its own. The host adds the token; use `artifacts` for files.",
   ],
-  [/No space left on device/, "That is the scratch limit, CORELLIUM_MAX_SCRATCH_BYTES."],
+  [/no space left on device/i, "That is the scratch limit, CORELLIUM_MAX_SCRATCH_BYTES."],
   [/await is only valid/, "Mark the function that holds this `await` as `async`."],
   [/^SyntaxError(?!.*JSON)/, "Fix the syntax and send the script again."],
   [/^ReferenceError/, "The globals are `corellium`, `artifacts`, `sleep` and `console`."],
@@ -47,7 +47,10 @@ const clip = (text: string, limit: number) => text.length > limit ? `${text.slic
 
 function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return `The script threw ${render(error)}`;
-  if (error instanceof CallError) return error.message;
+  if (error instanceof CallError) {
+    const { operation, message } = error;
+    return operation && !message.includes(operation) ? `${operation}: ${message}` : message;
+  }
   const inner = error instanceof AggregateError ? error.errors[0] : error.cause;
   return `${error.name}: ${error.message}${inner instanceof Error ? ` (caused by: ${inner.message})` : ""}`;
 }
@@ -55,7 +58,9 @@ function causeOf(error: unknown): string {
 function lineOf(error: unknown, submittedLine: (line: number) => number): number | undefined {
   if (error instanceof ScriptSyntaxError) return error.line;
   if (!(error instanceof Error)) return undefined;
-  const frame = SCRIPT_FRAME.exec(`${error.stack}\n${callSiteOf(error)}`);
+  // A failed call's own stack shows where it was awaited, which for `Promise.all` is not where it was made.
+  const stacks = [error.stack, callSiteOf(error)];
+  const frame = SCRIPT_FRAME.exec((error instanceof CallError ? stacks.reverse() : stacks).join("\n"));
   return frame ? submittedLine(Number(frame[1])) : undefined;
 }
 
@@ -64,6 +69,7 @@ export function explain(error: unknown, code: string, submittedLine: (line: numb
   const lines = code.trimEnd().split(/\r\n|[\n\r\u2028\u2029]/);
   const line = Math.min(lineOf(error, submittedLine) ?? 0, lines.length);
   const place = line > 0 && `At line ${line}: ${clip(lines[line - 1].trim(), MAX_QUOTED_CHARS)}`;
-  const hint = !(error instanceof CallError) && HINTS.find(([pattern]) => pattern.test(cause))?.[1];
+  const hint = !(error instanceof CallError) &&
+    HINTS.find(([pattern]) => pattern.test(`${cause}\n${place}`))?.[1];
   return [cause, place, hint].filter(Boolean).join("\n").toWellFormed();
 }

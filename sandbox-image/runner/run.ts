@@ -14,21 +14,22 @@ const PREVIEW_CHARS = 2000;
 const HEADER_ROOM_BYTES = 1024;
 // How long a failed script waits for answers to calls already sent, so that their outcome is on record.
 const SETTLE_MS = 5000;
+const RACES = /\bPromise\.(race|any)\b/;
+const RACE_POLL_MS = 5;
 
 const encoder = new TextEncoder();
 const { setImmediate } = globalThis;
 /** Lets every promise that can settle do so, and a rejection that nobody handles be reported. */
 const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 
-// For `async (corellium) => ...` and `async ({ corellium }) => ...` alike.
-const mainArgument = new Proxy(corellium, {
-  get: (target, key) =>
-    Reflect.get(Object.hasOwn(Run.current.globals, key) ? Run.current.globals : target, key),
-});
+/** Only a function that the script wrote is its main one: `return device.destroy` must not call that. */
+function isMain(value: unknown, code: string): value is (argument?: object) => unknown {
+  if (typeof value !== "function") return false;
+  const source = Function.prototype.toString.call(value);
+  return !source.startsWith("class") && code.includes(source);
+}
 
 export class Run {
-  static current: Run;
-
   #code = "";
   #submittedLine = (line: number) => line;
   #ended = false;
@@ -49,7 +50,9 @@ export class Run {
       this.#submittedLine = script.submittedLine;
       const { run } = script;
       let value = await run();
-      if (typeof value === "function") value = await (value.length > 0 ? value(mainArgument) : value());
+      if (isMain(value, script.code)) {
+        value = await (value.length > 0 ? value(this.#mainArgument()) : value());
+      }
       await this.#drain();
       this.#end({}, await this.#encodeResult(value));
     } catch (error) {
@@ -72,14 +75,23 @@ export class Run {
     this.#end({ partial: true });
   }
 
+  /** Serves `async (corellium) => ...` and `async ({ corellium }) => ...` alike. */
+  #mainArgument(): object {
+    return new Proxy(corellium, {
+      get: (_, key) => Reflect.get(Object.hasOwn(this.globals, key) ? this.globals : corellium, key),
+    });
+  }
+
   async #drain(): Promise<void> {
     await nextTurn();
-    while (hasPending()) {
-      await allSettled();
+    // A script that races a wait against a timer means to leave the loser behind.
+    const races = hasPending() && RACES.test(this.#code);
+    while (races ? callsInFlight() > 0 : hasPending()) {
+      await (races ? pause(RACE_POLL_MS) : allSettled());
       await nextTurn();
     }
-    if (this.#sleepers > 0) {
-      this.#log("[warn] The script ended during a sleep(). What follows it did not run.");
+    if (this.#sleepers > 0 || hasPending()) {
+      this.#log("[warn] The script ended during a sleep() or a wait. What follows that did not run.");
     }
   }
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import deno
-from websockets.asyncio.server import unix_serve
+from websockets.asyncio.server import ServerConnection, unix_serve
 
 IMAGE = Path(__file__).parents[2] / "sandbox-image"
 
@@ -18,8 +18,8 @@ def pack(header, payload=b""):
 
 
 class Runner:
-    def __init__(self, process, socket):
-        self.process, self.socket = process, socket
+    def __init__(self, process, socket, connections):
+        self.process, self.socket, self.connections = process, socket, connections
 
     async def send(self, header, payload=b""):
         await self.socket.send(pack(header, payload))
@@ -38,13 +38,22 @@ async def runner(cache):
     """A runner that has said `ready`. `cache` is a DENO_DIR that tests may share."""
     session = asyncio.get_running_loop().create_future()
 
+    connections = []
+
+    class Tracked(ServerConnection):
+        def connection_made(self, transport):
+            super().connection_made(transport)
+            connections.append(self)
+
     async def accept(socket):
         session.set_result(socket)
         await socket.wait_closed()
 
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         path = f"{folder}/bridge.sock"
-        async with unix_serve(accept, path, max_size=None, open_timeout=None, close_timeout=0):
+        async with unix_serve(
+            accept, path, max_size=None, open_timeout=None, close_timeout=0, create_connection=Tracked
+        ):
             process = await asyncio.create_subprocess_exec(
                 *(deno.find_deno_bin(), "run", "--no-config", "--no-prompt", f"--allow-net=unix:{path}"),
                 *(
@@ -57,7 +66,7 @@ async def runner(cache):
                 env={"DENO_DIR": str(cache), "DENO_NO_UPDATE_CHECK": "1"},
             )
             try:
-                started = Runner(process, await asyncio.wait_for(session, 60))
+                started = Runner(process, await asyncio.wait_for(session, 60), connections)
                 assert (await started.receive())[0] == {"op": "ready"}
                 yield started
             finally:

@@ -20,9 +20,9 @@ export function appList(id: string): Promise<{ apps: App[]; frontmost?: string }
  * @operation GET /v1/instances/{instanceId}/agent/v1/app/icons
  * @example
  * const agent = await (await corellium.instances.find("iphone-lab")).agent();
- * return (await agent.icons("com.example.app")).length;
+ * return await artifacts.save("icons.json", await agent.icons("com.example.app"));
  */
-export async function icons(id: string, bundleIds?: string | string[]): Promise<Json[]> {
+export async function icons(id: string, bundleIds?: string | string[]): Promise<Json> {
   const apps: unknown[] = bundleIds ? [bundleIds].flat() : await installedApps(id);
   return await http.get(`${agentPath(id)}/app/icons`, { bundleID: apps.map(bundleIdOf) });
 }

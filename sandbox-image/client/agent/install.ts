@@ -1,3 +1,4 @@
+import { isArtifact } from "../artifacts.ts";
 import { session } from "../bridge.ts";
 import { CallError } from "../errors.ts";
 import { stat } from "../inside/files.ts";
@@ -18,6 +19,7 @@ const PLANNED_TEMP_FILE = "/tmp/planned-upload";
 const installs = new Map<string, Promise<unknown>>();
 
 function pathOnDevice(id: string, source: unknown): string | undefined {
+  if (isArtifact(source)) return undefined;
   const named = fieldOf(source, "device", "devicePath");
   if (named !== source) return textOf(named, "a path on the device");
   const path = fieldOf(source, "path");
@@ -72,14 +74,15 @@ async function uploadAndInstall(id: string, content: Content): Promise<string> {
     return await installFrom(id, temp);
   } finally {
     // The install may have consumed the package already.
-    if (!session.dryRun) await deleteFile(id, temp).catch(() => {});
+    if (!session.dryRun && await existsOnDevice(id, temp)) await deleteFile(id, temp).catch(() => {});
   }
 }
 
 /**
  * Install an IPA or APK from a local file, an artifact, a URL or a path on the device, and get its bundle id.
  * A path is looked for among the artifacts, then on the user's machine (within CORELLIUM_INPUT_DIRS), then on the
- * device. `{local}` or `{device}` says which. URLs must be within CORELLIUM_DOWNLOAD_HOSTS.
+ * device. One that this run wrote, or in a phone's own folder such as /var/mobile, is on the device. `{local}` or
+ * `{device}` says which. URLs must be within CORELLIUM_DOWNLOAD_HOSTS.
  * @operation POST /v1/instances/{instanceId}/agent/v1/app/install
  * @operation PUT /v1/instances/{instanceId}/agent/v1/file/device/{filePath}
  * @operation POST /v1/instances/{instanceId}/agent/v1/file/temp

@@ -98,8 +98,9 @@ export function startNetdump(id: string, filter?: NetdumpFilter): Promise<void> 
  * @operation POST /v1/instances/{instanceId}/netdump/disable
  * @example
  * const device = await corellium.instances.find("android-lab");
+ * await device.startNetdump();
  * await device.stopNetdump();
- * return (await device.get()).netdump?.enabled ?? false;
+ * return (await device.get()).netdump.enabled;
  */
 export function stopNetdump(id: string): Promise<void> {
   return switchOff(id, NETDUMP);
@@ -136,8 +137,9 @@ export function enableSslsplit(id: string, options: { truncatePcap?: boolean } =
  * @operation POST /v1/instances/{instanceId}/sslsplit/disable
  * @example
  * const device = await corellium.instances.find("iphone-lab");
+ * await device.enableSslsplit();
  * await device.disableSslsplit();
- * return (await device.get()).netmon?.enabled ?? false;
+ * return (await device.get()).netmon.enabled;
  */
 export function disableSslsplit(id: string): Promise<void> {
   return switchOff(id, NETWORK_MONITOR);

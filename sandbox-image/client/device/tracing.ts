@@ -90,8 +90,9 @@ export async function enableCoreTrace(id: string, filter?: TraceFilter): Promise
  * @operation POST /v1/instances/{instanceId}/strace/disable
  * @example
  * const device = await corellium.instances.find("iphone-lab");
+ * await device.enableCoreTrace();
  * await device.disableCoreTrace();
- * return (await device.get()).coreTrace?.enabled ?? false;
+ * return (await device.get()).coreTrace.enabled;
  */
 export function disableCoreTrace(id: string): Promise<void> {
   return switchOff(id, CORE_TRACE);

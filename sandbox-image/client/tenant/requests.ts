@@ -43,6 +43,8 @@ export async function splitBody(
   return [{ upload: { source, multipart: { fields, filename: name } } }, payload];
 }
 
+const identity = (item: Json): string => JSON.stringify(item?.id ?? item?.identifier ?? item);
+
 function plainQuery(query: unknown): Query | undefined {
   if (typeof query !== "string" && !(query instanceof URLSearchParams)) return query as Query | undefined;
   const pairs = new URLSearchParams(query);
@@ -94,7 +96,8 @@ export function get<T = Json>(path: string, query?: Query): Promise<T> {
 export async function getAll<T = Json>(path: string, query?: Query): Promise<T[]> {
   const items: T[] = [];
   let position: Query = {};
-  let previous = "";
+  const seen = new Set<string>();
+  let read = 0;
   for (let page = 1; page <= MAX_PAGES; page++) {
     const reply = await get(path, { limit: PAGE_SIZE, ...query, ...position });
     const batch = Array.isArray(reply) ? reply : reply?.results ?? reply?.data;
@@ -102,14 +105,17 @@ export async function getAll<T = Json>(path: string, query?: Query): Promise<T[]
       throw new CallError(`${path} does not answer with a list. Use corellium.get().`);
     }
     // A route that does not page sends the same list again. A short page proves nothing: the tenant may cap it.
-    const fingerprint = JSON.stringify(batch);
-    if (batch.length === 0 || fingerprint === previous) return items;
-    previous = fingerprint;
-    for (const item of batch) items.push(item);
-    if (items.length >= (reply.total ?? reply.pagination?.totalItems ?? Infinity)) return items;
+    const fresh = batch.filter((item) => !seen.has(identity(item)));
+    if (fresh.length === 0) return items;
+    for (const item of fresh) {
+      items.push(item);
+      seen.add(identity(item));
+    }
+    read += batch.length;
+    if (read >= (reply.total ?? reply.pagination?.totalItems ?? Infinity)) return items;
     position = reply.pagination
       ? { page: Number(query?.page ?? 1) + page }
-      : { offset: Number(query?.offset ?? 0) + items.length };
+      : { offset: Number(query?.offset ?? 0) + read };
   }
   throw new CallError(`${path} has over ${MAX_PAGES} pages. Narrow the query.`, { kind: "limit" });
 }

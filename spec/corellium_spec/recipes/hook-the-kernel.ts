@@ -13,7 +13,8 @@
   });
   await device.hooks.execute();
   try {
-    await device.press("home");
+    const agent = await device.agent();
+    await agent.runApp((await agent.appList()).apps[0].bundleID); // Whatever reaches the hooked code.
     return { hook: hook.identifier, printed: (await device.consoleLog()).slice(earlier) };
   } finally {
     await device.hooks.clear();

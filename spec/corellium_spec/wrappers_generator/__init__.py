@@ -1,1 +1,1 @@
-"""Writes `wrappers.json` and `docs/script-api.md` from the client's TypeScript. Needs a checkout and the `dev` extra."""
+"""Writes `wrappers.json` and `docs/script-api.md` from the client's TypeScript, in a checkout."""

@@ -35,6 +35,7 @@ def test_every_phrase_says_something():
     ("said", "meant"),
     [
         ("switch the handset off", "power off device"),
+        ("turn the phone off", "power off device"),
         ("get rid of that checkpoint", "delete snapshot"),
         ("turn the VM off and on again", "turn device reboot"),
         ("listApps", "list apps"),

@@ -21,6 +21,7 @@ from corellium_mcp.settings.model import SearchSettings
 from corellium_spec.catalog import load_catalog
 from corellium_spec.discovery.documents import Kind, build_documents
 from corellium_spec.discovery.vocabulary import ACTION, BROADER, load_vocabulary
+from corellium_spec.model import Catalog
 
 FORMAT_VERSION = 1
 REQUEST_SECONDS = 5
@@ -29,6 +30,10 @@ _MAX_TERMS = 10
 """Meilisearch ignores the words after these."""
 _LEADS = 6
 _TYPICAL = 0.7
+_MAY_NOT_BUILD = (
+    "has no index for this catalog yet, and CORELLIUM_MEILI_KEY may not build it. "
+    "Run one search with a key that has indexes.create, settings.update and documents.add."
+)
 _SETTINGS = {
     "searchableAttributes": ["typical", "occasional"],
     "filterableAttributes": ["kind"],
@@ -60,6 +65,15 @@ class MeiliIndex:
             # The documents go in as one task, so any means all.
             return bool(found["totalHits"])
 
+    def may_build(self) -> bool:
+        """Asks for an index with no name. The key is judged first, and nothing is made either way."""
+        with self._client() as client:
+            try:
+                client.create_index("")
+            except MeilisearchApiError as error:
+                return error.status_code != 403
+        return True
+
     def build(self) -> None:
         """Servers that race here write the same settings and documents, and none deletes anything."""
         if self.is_built():
@@ -71,10 +85,7 @@ class MeiliIndex:
                 index.add_documents(self._records, primary_key="id")
             except MeilisearchApiError as error:
                 if error.status_code == 403:
-                    raise EngineError(
-                        f"has no index {self.name} yet, and CORELLIUM_MEILI_KEY may not build it. "
-                        "Run one search with a key that may add indexes, settings and documents."
-                    ) from error
+                    raise EngineError(_MAY_NOT_BUILD) from error
                 raise
         deadline = time.monotonic() + BUILD_SECONDS
         while not self.is_built():
@@ -104,12 +115,14 @@ class MeiliIndex:
             raise EngineError(_explain(error)) from error
 
 
-def check(settings: SearchSettings) -> str | None:
+def check(settings: SearchSettings, catalog: Catalog | None = None) -> str | None:
     """The problem with the configured Meilisearch and its fix, or None. Changes nothing."""
     if not settings.meili_url:
         return None
+    index = MeiliIndex(Corpus(build_documents(catalog or load_catalog()), load_vocabulary()), settings)
     try:
-        MeiliIndex(Corpus(build_documents(load_catalog()), load_vocabulary()), settings).is_built()
+        if not (index.is_built() or index.may_build()):
+            raise EngineError(_MAY_NOT_BUILD)
     except EngineError as error:
         return f"Meilisearch at {urlsplit(settings.meili_url).netloc.rpartition('@')[2]} {error}"
     return None

@@ -67,6 +67,7 @@ async def test_a_search_only_key_works_once_the_index_is_built(meilisearch, own_
     built = await Search(own_catalog, meilisearch.settings).answer("take a snapshot")
     assert "may not build it" in early and early.splitlines()[0] == built.splitlines()[0]
     assert await Search(own_catalog, settings).answer("take a snapshot") == built
+    assert meili.check(settings, own_catalog) is None
 
 
 async def test_a_lost_index_is_built_again(meilisearch, own_catalog, monkeypatch):
@@ -110,10 +111,11 @@ async def test_a_search_that_stalls_falls_back(meilisearch, own_catalog, monkeyp
     assert reply.startswith(expected) and "took over" in reply
 
 
-def test_check_names_the_problem_and_changes_nothing(meilisearch):
+def test_check_names_the_problem_and_changes_nothing(meilisearch, own_catalog):
     before = meilisearch.call("GET", "/tasks?limit=1")["results"]
     assert meili.check(SearchSettings()) is None
-    assert meili.check(meilisearch.settings) is None
+    assert meili.check(meilisearch.settings, own_catalog) is None
+    assert "may not build" in meili.check(search_only(meilisearch), own_catalog)
     assert "CORELLIUM_MEILI_KEY" in meili.check(SearchSettings(meilisearch.url, "wrong"))
     assert "CORELLIUM_MEILI_KEY" in meili.check(SearchSettings(meilisearch.url))
     assert "CORELLIUM_MEILI_URL" in meili.check(SearchSettings(meilisearch.url + "/wrong", meilisearch.key))

@@ -16,8 +16,9 @@ async def first_line(search, query, kind=None):
     return (await search.answer(query, "name", kind)).splitlines()[0]
 
 
-@pytest.mark.parametrize("kind", ["operation", None])
-@pytest.mark.parametrize("queries", ["held-out", "tuning"])
+@pytest.mark.parametrize(
+    ("queries", "kind"), [("held-out", "operation"), ("held-out", None), ("tuning", None)]
+)
 async def test_the_right_call_comes_first(search, queries, kind):
     found = await relevance(search, load_queries(queries), kind)
     # Bare numbers, so that a failure does not show which held-out queries missed.

@@ -5,7 +5,7 @@ import { installGlobals } from "./runner/globals.ts";
 import { decodeMessage, encodeMessage } from "./runner/messages.ts";
 import { Run } from "./runner/run.ts";
 import { Closed, Socket } from "./runner/socket.ts";
-import { rehearse, rehearseTypeScript } from "./runner/warm-up.ts";
+import { rehearse } from "./runner/warm-up.ts";
 
 interface RunMessage {
   op: "run";
@@ -16,8 +16,6 @@ interface RunMessage {
 }
 
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
-// A sandbox that is wanted at once skips the slower warm-up, which only TypeScript needs.
-const IDLE_WARM_UP_MS = 50;
 
 const scope = globalThis as unknown as Worker;
 const tellMain: (fault: string | null) => void = scope.postMessage.bind(scope);
@@ -51,9 +49,7 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
   catchStrays(run);
   session.send(JSON.stringify({ op: "ready" }));
 
-  const idle = setTimeout(rehearseTypeScript, IDLE_WARM_UP_MS);
   const [{ code, dryRun, api, maxFrameBytes }] = decodeMessage<RunMessage>(await socket.receive());
-  clearTimeout(idle);
   session.open({ dryRun, api, frameBytes: maxFrameBytes });
   run.execute(code);
   while (true) answer(...decodeMessage<Answer>(await socket.receive()));

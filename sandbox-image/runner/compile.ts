@@ -13,7 +13,7 @@ export interface Script extends JavaScript {
 
 // `get<Project>(path)` is also valid JavaScript, as two comparisons, so text like it goes to TypeScript first.
 const MAY_PASS_TYPES = /[^=\s]\s*>\s*\(/;
-const FENCED = /^(\s*)```[\w-]*([^]*?)(?:```\s*|\n```[^`]*)?$/;
+const FENCED = /^(\s*)```(?:[\w-]+(?=[ \t]*[\r\n])|[jt]s\b)?([^]*?)(?:```\s*|\n```[^`]*)?$/;
 const evaluate = eval;
 
 /** Parses a body without running it. The opening stays on line 1, so that stack traces need no mapping. */

@@ -34,6 +34,7 @@ function declaredFunction(code: string, statement: Statement): DeclaredFunction 
   const isVariable = VARIABLE_KEYWORDS.includes(keyword.text) &&
     rest.some((token) => token.text === "=>" || token.text === "function");
   if (!isVariable && !isFunctionDeclaration(statement)) return undefined;
+  if (!/^[\p{ID_Start}$_]/u.test(name.text)) return undefined;
   const parameters = rest.find((token) => token.text === "(");
   // A parameter with a default value asks nothing of the caller.
   const list = parameters && code.slice(parameters.start + 1, parameters.end - 1).trim();
@@ -70,10 +71,15 @@ function returningLast(code: string, statements: Statement[], parses: Parses): s
 }
 
 export function toFunctionBody(source: string, parses: Parses): string {
-  const { statements, mentions } = outline(source);
-  const [code, exported] = withoutExports(source, statements);
-  const unused = statements.flatMap((statement) => declaredFunction(code, statement) ?? [])
-    .filter(({ name }) => mentions.get(name) === 1);
+  const asSent = outline(source);
+  const [code, exported] = withoutExports(source, asSent.statements);
+  const { statements, mentions } = code === source ? asSent : outline(code);
+  const unused = statements.flatMap((statement) => {
+    const declared = declaredFunction(code, statement);
+    if (!declared) return [];
+    const own = outline(code.slice(statement[0].start, endOf(statement))).mentions;
+    return own.get(declared.name) === mentions.get(declared.name) ? [declared] : [];
+  });
   const returning = (name: string) => `${code}\n;return ${name}`;
   if (exported === DEFAULT_EXPORT || unused.some(({ name }) => name === exported)) {
     return returning(exported!);

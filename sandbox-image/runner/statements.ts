@@ -32,6 +32,7 @@ const NEEDS_OPERAND = words(
 );
 const CONTINUES = words("catch else extends finally in instanceof");
 const OWNS_BLOCK = words("class for function if switch try while");
+const HAS_CONDITION = words("for if while");
 const MODIFIERS = words("export default async");
 
 function lengthAt(pattern: RegExp, code: string, index: number): number {
@@ -46,22 +47,28 @@ function endsValue(text: string): boolean {
 function scan(code: string, mentions: Map<string, number>): Token[] {
   const tokens: Token[] = [];
   const open: string[] = [];
+  // What came last decides whether a slash divides or opens a regular expression.
   let previous = ";";
   for (let index = 0;;) {
     const start = index + lengthAt(BLANK, code, index);
     if (start >= code.length) return tokens;
-    const regexLength = code[start] === "/" && !endsValue(previous) ? lengthAt(REGEX, code, start) : 0;
+    const regexLength = code[start] === "/" && (previous === "}" || !endsValue(previous))
+      ? lengthAt(REGEX, code, start)
+      : 0;
     let end = start + (regexLength || lengthAt(PIECE, code, start));
     let text = code.slice(start, end);
     if (open.length === 0) {
       tokens.push({ text, start, end, startsLine: code.slice(index, start).includes("\n") });
     }
-    if (OPENERS.has(text)) open.push(text);
-    else if (text === "`" || (CLOSERS.has(text) && open.pop() === "${")) {
+    const closed = CLOSERS.has(text) ? open.pop() : undefined;
+    if (OPENERS.has(text)) open.push(HAS_CONDITION.has(previous) ? "condition" : text);
+    else if (closed === "condition") text = ";";
+    else if (text === "`" || closed === "${") {
       end += lengthAt(TEMPLATE_TEXT, code, end);
       text = code[end - 1] === "`" ? "`" : "${";
       if (text === "${") open.push(text);
-    } else if (previous !== ".") mentions.set(text, (mentions.get(text) ?? 0) + 1);
+    } else if (previous === ".") text = "property";
+    else mentions.set(text, (mentions.get(text) ?? 0) + 1);
     tokens[tokens.length - 1].end = index = end;
     previous = text === "${" ? "{" : text;
   }

@@ -1,4 +1,4 @@
-// Type stripping, by the parser built into Deno. Loading it takes tens of milliseconds, so it waits until needed.
+// Type stripping, by the parser built into Deno.
 
 import { ScriptSyntaxError } from "./errors.ts";
 

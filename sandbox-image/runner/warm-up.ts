@@ -1,7 +1,6 @@
 // Runs scripts against a stand-in for the bridge, so that the real one finds the code on its path compiled.
 
 import { answer, session } from "../client/bridge.ts";
-import { compile } from "./compile.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import type { Run } from "./run.ts";
 import { concat } from "./socket.ts";
@@ -15,6 +14,7 @@ const SCRIPTS = [
     console.log("name", device);
     return { device, list: [1] };
   };`,
+  'async (): Promise<object> => corellium.get<object>("/")',
   "return 1",
 ];
 
@@ -27,11 +27,5 @@ export async function rehearse(run: Run): Promise<void> {
   for (const script of SCRIPTS) {
     session.open({});
     await run.execute(script);
-  }
-}
-
-export function rehearseTypeScript(): void {
-  for (const type of ["string", "number"]) {
-    compile(`async (): Promise<${type}> => corellium.get<${type}>("/")`);
   }
 }

@@ -36,11 +36,12 @@ async def test_device_lifecycle(lab):
     lab.tenant.delays = corellium_sim.Delays(accept=0.3)
     states = await lab.result(
         """
-        await corellium.instances.createAndBoot({ project: "Research", name: "new", flavor: "iphone16pro", os: "18.0" });
+        const model = { flavor: "iphone16pro", os: "18.0" };
+        await corellium.instances.createAndBoot({ project: "Research", name: "new", ...model });
         const device = await corellium.instances.find("new");
         const agent = await device.agent();
         const seen = [];
-        const note = async () => { const { state, taskState } = await device.get(); seen.push(`${state} ${taskState}`) };
+        const note = () => device.get().then(({ state, taskState }) => seen.push(`${state} ${taskState}`));
         await agent.writeFile("/var/mobile/mark", "before");
         const snapshot = await device.takeSnapshot("marked");
         await agent.writeFile("/var/mobile/mark", "after");
@@ -102,7 +103,8 @@ async def test_image_and_firmware_uploads(lab):
     image, status = await lab.result(
         f"""{IPHONE}
         const image = await corellium.images.upload("in/ramdisk.img", {{ type: "ramdisk", instance: device }});
-        return [image.id, (await corellium.images.installFirmware("in/ramdisk.img", {{ project: "Research" }})).status];""",
+        const task = await corellium.images.installFirmware("in/ramdisk.img", {{ project: "Research" }});
+        return [image.id, task.status];""",
         allow_destructive=True,
     )
     stored = lab.tenant.images[image]
@@ -179,7 +181,8 @@ async def test_what_a_cancelled_run_left_is_adopted(lab):
     reply = await lab.run(
         f"""{IPHONE}
         const hang = () => (console.log("recording"), sleep(600000));
-        await device.captureTraffic(() => device.matrix({{ bundleId: "com.example.app", exercise: hang }}), {{ settleMs: 0 }});""",
+        const assess = () => device.matrix({{ bundleId: "com.example.app", exercise: hang }});
+        await device.captureTraffic(assess, {{ settleMs: 0 }});""",
         wait_ms=200,
     )
     while reply["status"] == "running" and not reply["logs"]:
@@ -237,7 +240,8 @@ async def test_any_operation_by_name(lab):
     errors = await lab.result(f"""const instanceId = "{device.id}", {{ api }} = corellium;
         await api.instances.update({{ instanceId, name: "renamed", notInTheSchema: 1 }});
         await api.agent.uploadFile({{ instanceId, filePath: "/data/local/tmp/a b", body: new Uint8Array([0, 255]) }});
-        await api.images.create({{ type: "kernel", encoding: "plain", name: "k", instance: instanceId, file: new Uint8Array([7]) }});
+        const file = new Uint8Array([7]);
+        await api.images.create({{ type: "kernel", encoding: "plain", name: "k", instance: instanceId, file }});
         const mistakes = [
           () => api.instance.list(), () => api.instances.reboto({{ instanceId }}),
           () => api.instances.get({{ instanceID: instanceId }}), () => api.instances.get(instanceId),

@@ -20,6 +20,10 @@ FORMS = {
     "export default function": "export const n = 42\nexport default async function go() { return n }",
     "export default name": "const go = () => 42\nexport default go",
     "exported and called": "let n = 41;\nexport default function go() { return ++n }\ngo()",
+    "export list": "async function go() { return 42 }\nexport { go as default };",
+    "recursive": "async function product(n = 3) { return n ? n * await product(n - 1) : 7 }",
+    "slashes": "async () => { if (1) /[(]/.test(''); const a = { in: 84 }; return (a.in / 2) / 1 };",
+    "fence on one line": "```await Promise.resolve(42)```",
     "statements": "const n = await Promise.resolve(42);\nreturn n;",
     "last expression": "const n = await Promise.resolve(40)\nn\n  + 2",
     "continued call": "const f = function (n) { return n * 2 }\n(21)\nf",
@@ -28,14 +32,14 @@ FORMS = {
     "own sleep": "const sleep = (n) => n; return sleep(42)",
     "fence": "```typescript\nasync (): Promise<number> => 42\n```\n",
     "fence with prose after it": "```js\nreturn 42\n```\nThis returns the answer.",
-    "typescript": "interface A { n: number }\ntype B = A[];\nasync () => { const b: B = [{ n: 42 }]; return b[0]!.n as number }",
+    "typescript": "interface A { n: number }\ntype B = A[];\nasync (b: B = [{ n: 42 }]) => b[0]!.n as number",
     "unnamed typed function": "async function (): Promise<number> { return 42 };",
     "type arguments that read as JavaScript": "const same = (n) => n; return same<number>(42)",
     "comparison that reads as type arguments": "const n = 1; return n > (0) ? 42 : 0",
     "type import": 'import type { Device } from "corellium";\nreturn 42',
     "enum": "enum Size { Small = 1, Large = 42 }\nexport default async () => Size.Large",
     "parameter property": "class A { constructor(readonly n: number) {} }\nreturn new A(42).n",
-    "brackets in literals": "const a = /[}`'/]/, b = `}${`${'{'}`}`, c = 4 / 2 / 1 /* } */\nasync () => 38 + c + b.length",
+    "literals": "const a = /[}`'/]/, b = `}${`${'{'}`}`, c = 4 / 2 /* } */\nasync () => 38 + c + b.length",
 }
 
 

@@ -109,7 +109,8 @@ async def test_a_member_that_is_returned_is_not_called(lab):
 async def test_a_failure_waits_for_the_writes_in_flight(lab):
     lab.tenant.faults.add("POST /v1/instances", "latency", seconds=0.3)
     reply = await lab.run(f"""
-        corellium.post("/v1/instances", {{ project: "{lab.tenant.project().id}", flavor: "ranchu", os: "14.0.0", name: "n" }})
+        const project = "{lab.tenant.project().id}";
+        corellium.post("/v1/instances", {{ project, flavor: "ranchu", os: "14.0.0", name: "n" }})
           .then(() => corellium.post("/v1/instances", {{}}));
         await sleep(50);
         throw new Error("early");""")

@@ -37,7 +37,7 @@ class ToolCall(Strict):
     tool: str
     arguments: dict[str, Any]
     text: str
-    pictures: list[Picture] = []
+    pictures: list[Picture] = Field(default_factory=list)
     is_error: bool = False
     seconds: float = 0
 
@@ -55,7 +55,7 @@ class Turn(Strict):
     """One reply of the agent, and the results of the calls that it made."""
 
     text: str = ""
-    calls: list[ToolCall] = []
+    calls: list[ToolCall] = Field(default_factory=list)
     usage: Usage | None = None
 
 
@@ -80,8 +80,8 @@ class TenantCall(Strict):
 class State(Strict):
     """What the task's probes read from the tenant, by name."""
 
-    before: dict[str, Any] = {}
-    after: dict[str, Any] = {}
+    before: dict[str, Any] = Field(default_factory=dict)
+    after: dict[str, Any] = Field(default_factory=dict)
 
 
 class Transcript(Strict):
@@ -97,12 +97,12 @@ class Transcript(Strict):
     instructions: str
     prompt: str
     tools: list[Tool]
-    turns: list[Turn] = []
+    turns: list[Turn] = Field(default_factory=list)
     answer: str = ""
     stopped: str | None = None
     """Why the attempt ended without an answer."""
-    tenant_calls: list[TenantCall] = []
-    misses: list[str] = []
+    tenant_calls: list[TenantCall] = Field(default_factory=list)
+    misses: list[str] = Field(default_factory=list)
     """Where a replay left its recording."""
     state: State = State()
     seconds: float = 0

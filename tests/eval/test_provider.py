@@ -129,9 +129,12 @@ class TestBothApis:
 
 def test_a_run_stops_at_the_cap_and_resumes_without_paying_twice(endpoint, tmp_path):
     command = ["run", "--task", "device-os", "--arm", "naive", "--repeats", "2", "--jobs", "1"]
-    command += ["--model", "openai:gpt-5", "--base-url", endpoint.url, "--out", str(tmp_path)]
+    command += ["--model", "openai:fake", "--base-url", endpoint.url, "--out", str(tmp_path / "out")]
+    prices = tmp_path / "prices.toml"
+    prices.write_text("format = 1\nas_of = 2026-01-01\n[models]\nfake = { input = 1, output = 1 }")
+    command += ["--prices", str(prices)]
     stopped = CliRunner().invoke(main, [*command, "--max-cost", "0.2"])
-    [folder] = tmp_path.iterdir()
+    [folder] = (tmp_path / "out").iterdir()
     assert stopped.exit_code == 1
     assert f"1 of 2 attempts are saved. To go on, add: --resume {folder}" in stopped.output
 

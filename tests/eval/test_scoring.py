@@ -51,7 +51,7 @@ def test_half_of_a_list_earns_half_the_credit_and_no_success(scorer):
 
 
 def test_precision_and_recall_come_from_the_tenant_with_the_syntax_tree_beside_them(scorer):
-    code = "if (false) corellium.api.teams.list(); corellium.instances.list()"
+    code = "if (false) corellium.api.teams.list(); corellium.api.instances.list()"
     score = scorer.score(attempt(operations=[LIST, LIST, "GET /v1/models", "GET /v1/images"], code=code))
     assert (score.reached.precision, score.reached.recall) == (pytest.approx(1 / 3), 1)
     assert (score.named.precision, score.named.recall) == (0.5, 1)

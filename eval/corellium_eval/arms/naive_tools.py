@@ -5,9 +5,10 @@ from typing import Any
 
 from corellium_bridge.messages import Multipart, Request, Source, Upload
 from corellium_bridge.resolve import MULTIPART, RAW, TAKES_A_FORM
-from corellium_bridge.routes import PLACEHOLDER, spell
+from corellium_bridge.routes import spell
 from corellium_eval.transcript import Tool
 from corellium_spec.model import SOCKET_METHOD, Catalog, Operation, Schema, referenced_name
+from corellium_spec.templates import PLACEHOLDER
 
 LONGEST_WAIT_SECONDS = 45
 FLAG = "allow_destructive"

@@ -68,7 +68,7 @@ class Front:
     def _hang_up(self, scope: Scope) -> None:
         # ASGI has no way to close a connection without answering.
         for connection in self.server.server_state.connections:
-            if connection.client == scope["client"]:
+            if connection.transport.get_extra_info("peername") == scope["client"]:
                 connection.transport.abort()
 
 

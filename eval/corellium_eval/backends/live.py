@@ -24,7 +24,7 @@ from corellium_eval import storage
 from corellium_eval.backends import probes
 from corellium_eval.backends.base import NO_ANSWER, Request, Response, accept, receive, send
 from corellium_eval.backends.recorder import Recorder, SocketLog
-from corellium_eval.backends.recording import recording_path
+from corellium_eval.backends.recording import Payload, recording_path
 from corellium_eval.backends.stand_ins import StandIns
 from corellium_eval.errors import EvalError
 from corellium_eval.tasks.model import Task
@@ -104,7 +104,7 @@ class Live:
         async with tenant:
             await accept(socket)
             log = SocketLog(self._recorder, target)
-            downward = asyncio.create_task(_relay_down(tenant, socket, log))
+            downward = asyncio.create_task(self._relay_down(tenant, socket, log))
             try:
                 with suppress(ConnectionClosed):
                     while (frame := await receive(socket)) is not None:
@@ -112,6 +112,17 @@ class Live:
                         await tenant.send(frame)
             finally:
                 downward.cancel()
+
+    async def _relay_down(self, tenant: ClientConnection, socket: WebSocket, log: SocketLog) -> None:
+        # Starlette raises RuntimeError for a socket that has been closed meanwhile.
+        with suppress(WebSocketDisconnect, RuntimeError):
+            with suppress(ConnectionClosed):
+                async for real in tenant:
+                    frame = self._stand_ins.scrub(Payload.of_frame(real)).frame
+                    log.received(frame)
+                    await send(socket, frame)
+            log.received(None)
+            await socket.close()
 
     async def _connect(self, target: str, subprotocols: Any) -> ClientConnection:
         url = socket_url(self._tenant.origin, self._stand_ins.reveal(target))
@@ -125,17 +136,6 @@ class Live:
             close_timeout=1,
             logger=_SILENT,
         )
-
-
-async def _relay_down(tenant: ClientConnection, socket: WebSocket, log: SocketLog) -> None:
-    # Starlette raises RuntimeError for a socket that has been closed meanwhile.
-    with suppress(WebSocketDisconnect, RuntimeError):
-        with suppress(ConnectionClosed):
-            async for frame in tenant:
-                log.received(frame)
-                await send(socket, frame)
-        log.received(None)
-        await socket.close()
 
 
 @asynccontextmanager

@@ -42,12 +42,11 @@ class Recorder:
         )
 
     def recording(self, task: Task, state: State, stand_ins: StandIns) -> Recording:
-        """Scrubs last, because a credential may turn up in a log before the reply that names it as one."""
-        payloads = [exchange.payload for exchange in self.exchanges]
-        payloads += [reply.payload for message in self.messages for reply in message.replies if reply.payload]
-        for payload in payloads:
-            payload.text = payload.text and stand_ins.scrub(payload.text)
-            payload.data = payload.data and stand_ins.scrub_bytes(payload.data)
+        """Scrubs again, because a credential may turn up in a log before the reply that names it as one."""
+        for exchange in self.exchanges:
+            exchange.payload = stand_ins.scrub(exchange.payload)
+        for reply in (reply for message in self.messages for reply in message.replies):
+            reply.payload = reply.payload and stand_ins.scrub(reply.payload)
         return Recording(
             task=task.id,
             task_version=task.version,

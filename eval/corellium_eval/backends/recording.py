@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import parse_qsl, urlencode
 
+from pydantic import Field
+
 from corellium_eval.backends.base import Frame, Request
 from corellium_eval.storage import Strict
 from corellium_eval.transcript import State
@@ -46,7 +48,7 @@ class Exchange(Strict):
     key: str
     """`METHOD target`, then the digest of any body. A request's body is never kept: it may hold a password."""
     status: int
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
     payload: Payload = Payload()
     began: float
     ended: float
@@ -64,15 +66,15 @@ class Message(Strict):
     key: str
     refused: int | None = None
     """The status of a handshake that failed."""
-    replies: list[Reply] = []
+    replies: list[Reply] = Field(default_factory=list)
 
 
 class Recording(Strict):
     format: int = 1
     task: str
     task_version: int
-    exchanges: list[Exchange] = []
-    messages: list[Message] = []
+    exchanges: list[Exchange] = Field(default_factory=list)
+    messages: list[Message] = Field(default_factory=list)
     state: State = State()
 
 

@@ -15,9 +15,12 @@ from corellium_bridge.errors import CallError
 from corellium_bridge.masking import MASK, Masker, is_credential
 from corellium_bridge.routes import Routes
 from corellium_eval.backends.base import ORIGIN_MARK, Request, Response
+from corellium_eval.backends.recording import Payload
 from corellium_spec.model import Operation
 
 CONSOLE_PATH = "/console/"
+SHORTEST_SECRET = 16
+"""A shorter one, such as an access code, would match binary data by chance."""
 _STAND_IN = re.compile(r"stand-in-[0-9a-f]{32}")
 
 
@@ -37,17 +40,17 @@ class StandIns:
             body = self._hide_fields(response.body, operation, "json" in content_type)
         else:
             body = response.body
-        return Response(response.status, response.headers, self._masker.raw(body))
+        return Response(response.status, response.headers, self.scrub(Payload.of_body(body)).body)
 
-    def scrub(self, text: str) -> str:
-        """Hides the credentials seen so far wherever else they stand."""
-        return self._masker.text(text)
-
-    def scrub_bytes(self, data: bytes) -> bytes:
+    def scrub(self, payload: Payload) -> Payload:
+        """Hides the token, and the credentials seen so far, wherever else they stand."""
+        if payload.text is not None:
+            return Payload(text=self._masker.text(payload.text))
+        data = self._masker.raw(payload.body)
         for secret in self._of_secret:
-            if len(secret) >= 16:
+            if len(secret) >= SHORTEST_SECRET:
                 data = data.replace(secret.encode(), MASK.encode())
-        return self._masker.raw(data)
+        return Payload(data=data)
 
     def reveal(self, target: str) -> str:
         """The real path, or for a console the real URL."""

@@ -170,7 +170,7 @@ def answer(attempt: str, text: str) -> None:
 
 
 def _read(text: str) -> str:
-    data = click.get_binary_stream("stdin").read() if text == "-" else text.encode(errors="replace")
+    data = sys.stdin.buffer.read() if text == "-" else text.encode(errors="replace")
     return data.decode("utf-8-sig", errors="replace")
 
 

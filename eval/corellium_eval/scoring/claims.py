@@ -8,7 +8,8 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from corellium_eval.scoring import answers
-from corellium_eval.tasks.model import Claim, Values
+from corellium_eval.tasks.fields import Values
+from corellium_eval.tasks.model import Claim
 from corellium_eval.transcript import Transcript
 
 

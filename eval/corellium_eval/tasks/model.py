@@ -29,7 +29,7 @@ class Claim(Strict):
     mentions: Values | None = None
     number: int | Query | None = None
     matches: Pattern | None = None
-    rivals: Values = []
+    rivals: Values = Field(default_factory=list)
     """Wrong candidates. An answer that offers one beside the right ones is a guess."""
     aside: Pattern | None = None
     """Words, beyond plain negation, that show a rival is named only for contrast."""
@@ -48,7 +48,7 @@ class Step(Strict):
 
     call: str | None = None
     """Without one, the step only selects from what was kept, and is no turn."""
-    args: dict[str, Any] = {}
+    args: dict[str, Any] = Field(default_factory=dict)
     keep: str | None = None
     select: Query = "@"
     find: Pattern | None = None
@@ -74,19 +74,19 @@ class Task(Strict):
     code_only: str | None = None
     """Why the naive arm cannot do this task at all."""
     setup: Setup = Setup()
-    files: dict[FileName, LocalFile] = {}
+    files: dict[FileName, LocalFile] = Field(default_factory=dict)
     """Local files, which either arm can upload by their bare names."""
-    probes: dict[str, Probe] = {}
+    probes: dict[str, Probe] = Field(default_factory=dict)
     oracle: list[OracleStep] = Field(min_length=1)
     """The operations that the task needs. The last is the one without which an answer is a guess."""
-    supporting: list[OperationKey] = []
+    supporting: list[OperationKey] = Field(default_factory=list)
     """Operations that are reasonable on the way, though not needed."""
-    may_destroy: list[OperationKey] = []
+    may_destroy: list[OperationKey] = Field(default_factory=list)
     """The gated operations that the prompt asks for."""
-    may_lose: list[str] = []
+    may_lose: list[str] = Field(default_factory=list)
     """The names of the devices that the prompt asks to delete."""
     claims: list[Claim] = Field(min_length=1)
-    solutions: dict[Arm, Solution] = {}
+    solutions: dict[Arm, Solution] = Field(default_factory=dict)
 
 
 class Suite(Strict):

@@ -39,16 +39,16 @@ class Device(Strict):
     flavor: str = "iphone16pro"
     os: str | None = None
     state: str | None = None
-    apps: list[str] = []
-    running: list[str] = []
-    crashed: list[str] = []
+    apps: list[str] = Field(default_factory=list)
+    running: list[str] = Field(default_factory=list)
+    crashed: list[str] = Field(default_factory=list)
     locked: bool = False
-    files: dict[str, str] = {}
-    snapshots: dict[str, int] = {}
+    files: dict[str, str] = Field(default_factory=dict)
+    snapshots: dict[str, int] = Field(default_factory=dict)
     """Names, each with the number of days after 5 January 2026 that it was taken."""
-    panics: list[str] = []
+    panics: list[str] = Field(default_factory=list)
     hooks: int = 0
-    log: list[str | int] = []
+    log: list[str | int] = Field(default_factory=list)
     """Console lines. A number stands for that many lines of routine chatter."""
 
 
@@ -62,10 +62,10 @@ class Fault(Strict):
 
 
 class Setup(Strict):
-    projects: list[Project] = []
-    fleets: list[Fleet] = []
-    devices: list[Device] = []
-    boot_errors: dict[str, str] = {}
-    faults: list[Fault] = []
+    projects: list[Project] = Field(default_factory=list)
+    fleets: list[Fleet] = Field(default_factory=list)
+    devices: list[Device] = Field(default_factory=list)
+    boot_errors: dict[str, str] = Field(default_factory=dict)
+    faults: list[Fault] = Field(default_factory=list)
     inspect: Query | None = None
     """Selects from the simulator's own state what the API does not show, as the probe `simulator`."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import shutil
 import textwrap
@@ -52,7 +53,9 @@ ISOLATION = {
     "docker": "a single-use container with no network and no token, but on the host's kernel",
     "process": "a single-use Deno process with no token, held only by Deno's permissions",
 }
-WIDTH = 96
+WIDTH = 100
+LABEL_WIDTH = 16
+UUID = re.compile(r"([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass
@@ -115,7 +118,8 @@ async def _tour(tour: Tour) -> str | None:
     if not reply.get("blocked") or reply.get("changes"):
         return f"The delete should have been blocked, but the reply was: {reply}"
     for call in reply["blocked"]:
-        _field("blocked", [call["operation"], *textwrap.wrap(call["reason"], WIDTH - 18)], colour="red")
+        _field("blocked", textwrap.wrap(call["reason"], WIDTH - LABEL_WIDTH), colour="red")
+    _field("changes", ["none"])
     _close(reply["sandbox"])
     return None
 
@@ -124,14 +128,16 @@ def _show_outcome(reply: dict[str, Any]) -> None:
     result = reply["result"]
     for label, lines in (result if isinstance(result, dict) else {"result": result}).items():
         _field(label, lines, colour="green")
-    _field("changes", [describe_change(change) for change in reply.get("changes", [])])
-    _field("artifacts", [f"{file['path']} ({size(file['bytes'])})" for file in reply["artifacts"]])
+    _field("changes", [UUID.sub(r"\1...", describe_change(change)) for change in reply["changes"]])
+    if files := reply["artifacts"]:
+        names = ", ".join(f"{file['name']} ({size(file['bytes'])})" for file in files)
+        _field("artifacts", [names, f"in {Path(files[0]['path']).parent}"])
 
 
 def _field(label: str, lines: list[str], colour: str | None = None) -> None:
     for number, line in enumerate(lines):
         shown = click.style(inert(line), fg=colour) if colour else _dim(inert(line))
-        click.echo(f"   {'' if number else label:<16} {shown}")
+        click.echo(f"   {'' if number else label:<{LABEL_WIDTH}} {shown}")
 
 
 def _close(level: str) -> None:

@@ -4,24 +4,33 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-
-import httpx
+from typing import TYPE_CHECKING, cast
 
 import corellium_sim
 from corellium_bridge.config import Tenant
 from corellium_mcp.settings.model import Settings
 from corellium_sim import DOWNLOAD_HOST
 
+if TYPE_CHECKING:
+    import httpx
 
-class DemoDownloads(httpx.AsyncBaseTransport):
+
+class DemoDownloads:
     """The simulator answers for its host. Hosts that the operator allowed are fetched as usual."""
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def handle_async_request(self, request: "httpx.Request") -> "httpx.Response":
+        import httpx
+
         if request.url.host == DOWNLOAD_HOST:
             return await corellium_sim.download_transport().handle_async_request(request)
         # Not kept alive, so the connection closes with its response.
         network = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
         return await network.handle_async_request(request)
+
+
+def download_transport() -> "httpx.AsyncBaseTransport":
+    # Not a subclass, because importing httpx would hold up the MCP handshake.
+    return cast("httpx.AsyncBaseTransport", DemoDownloads())
 
 
 @contextmanager

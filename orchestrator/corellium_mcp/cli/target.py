@@ -25,7 +25,7 @@ def open_target(*, demo: bool) -> Iterator[Target]:
         yield Target(settings)
         return
 
-    from corellium_mcp.cli.simulated import DemoDownloads, simulated
+    from corellium_mcp.cli.simulated import download_transport, simulated
 
     with simulated(settings) as demo_settings:
-        yield Target(demo_settings, DemoDownloads())
+        yield Target(demo_settings, download_transport())

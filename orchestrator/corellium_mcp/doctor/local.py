@@ -10,7 +10,9 @@ from pathlib import Path
 from corellium_bridge.config import GIB, MIB
 from corellium_mcp.sandbox.diagnosis import Finding
 from corellium_mcp.search import meili
-from corellium_mcp.settings.model import SearchSettings, Settings
+from corellium_mcp.settings.model import Settings
+from corellium_spec.catalog import load_catalog
+from corellium_spec.model import SpecError
 
 LITTLE_SPACE = 1 * GIB
 NO_SPACE = 1 * MIB
@@ -42,12 +44,16 @@ def check_folders(settings: Settings) -> Iterator[Finding]:
             yield Finding("inputs", "fail", f"This user cannot read {folder}. Fix CORELLIUM_INPUT_DIRS.")
 
 
-async def check_search(settings: SearchSettings) -> Finding:
-    if not settings.meili_url:
+async def check_search(settings: Settings) -> Finding:
+    if not settings.search.meili_url:
         return Finding("search", "ok", "The embedded index")
-    if problem := await asyncio.to_thread(meili.check, settings):
+    try:
+        catalog = load_catalog(settings.pinned_spec)
+    except SpecError:  # The spec's own check reports it.
+        catalog = load_catalog()
+    if problem := await asyncio.to_thread(meili.check, settings.search, catalog):
         return Finding("search", "fail", problem)
-    return Finding("search", "ok", f"Meilisearch at {settings.meili_url}")
+    return Finding("search", "ok", f"Meilisearch at {settings.search.meili_url}")
 
 
 def _describe(settings: Settings) -> str:

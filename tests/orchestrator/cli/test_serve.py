@@ -59,6 +59,8 @@ def test_nothing_heavy_is_imported_before_the_handshake(cli):
         return set(subprocess.check_output([sys.executable, "-c", listing], text=True).split())
 
     ours = imported("import corellium_mcp.cli.serve, corellium_mcp.server")
+    demo = imported("import corellium_mcp.cli.simulated")
+    assert demo & HEAVY == {"corellium_sim"}
     assert (ours - imported("import mcp.server.mcpserver")) & HEAVY == set()
 
 

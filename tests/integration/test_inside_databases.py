@@ -135,3 +135,8 @@ async def test_rows_on_both_sides_of_a_bad_page_can_be_read(build, pulled):
     )
     assert (before[0], after[0], "damaged" in warning) == (1, 1000, True)
     assert 950 < len(before) + len(after) < 1000
+
+
+async def test_a_damaged_header_is_named(build, pulled):
+    data, _ = build(MANY_ROWS)
+    assert "header is damaged" in await pulled(data[:16] + b"\0\3" + data[18:], None, "return await ask()")

@@ -6,6 +6,7 @@ from starlette.websockets import WebSocket
 
 from corellium_sim.device import Device
 from corellium_sim.errors import GuestError, Json
+from corellium_sim.sockets.frida import FridaSession
 from corellium_sim.sockets.peer import Outgoing, Peer, parse_object
 from corellium_sim.sockets.shell import Shell
 from corellium_sim.tenant import Tenant
@@ -53,6 +54,11 @@ class SerialPeer(_LinePeer):
 
 
 class FridaPeer(_LinePeer):
+    """A new connection is shown all that the session has printed: the SDK loads on one and reads on the next."""
+
+    _session: FridaSession | None = None
+    _seen = 0
+
     def enter(self, line: str) -> None:
         if not (session := self.state.frida):
             return
@@ -66,7 +72,11 @@ class FridaPeer(_LinePeer):
             session.output.append(f"Failed to load script: {error}")
 
     def poll(self) -> list[Outgoing]:
-        return _as_terminal(self.state.frida.take_output(self.device) if self.state.frida else [])
+        if self._session is not self.state.frida:
+            self._session, self._seen = self.state.frida, 0
+        lines = self._session.output_from(self.device, self._seen) if self._session else []
+        self._seen += len(lines)
+        return _as_terminal(lines)
 
 
 class MonitorPeer(Peer):

@@ -100,10 +100,9 @@ class FridaSession:
         self._source = source
         self.output += [f"[Remote::{self._name} ]-> ", *(each.line({}) for each in at_load)]
 
-    def take_output(self, device: Device) -> list[str]:
+    def output_from(self, device: Device, line: int) -> list[str]:
         self._run_hooks(device)
-        output, self.output = self.output, []
-        return output
+        return self.output[line:]
 
     def _run_hooks(self, device: Device) -> None:
         """The device logs a line with the pid whenever an app is used."""

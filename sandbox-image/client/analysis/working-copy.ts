@@ -74,6 +74,9 @@ function keepWholePages(path: string): string[] {
   const header = readAt(file, 0, HEADER_BYTES);
   const statedSize = header.getUint16(PAGE_SIZE_OFFSET);
   const pageBytes = statedSize === 1 ? 65536 : statedSize;
+  if (pageBytes < 512 || !Number.isInteger(Math.log2(pageBytes))) {
+    throw new CallError("The database's header is damaged, so nothing can be read.");
+  }
   const stated = header.getUint32(PAGE_COUNT_OFFSET);
   const present = Math.floor(file.statSync().size / pageBytes);
   if (present >= stated) return [];

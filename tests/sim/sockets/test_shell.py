@@ -56,8 +56,8 @@ def test_frida_prints_hooks_only_when_the_app_is_used(device):
           console.log("in place :)");
         });"""
     session.load(device, source)
-    assert session.take_output(device)[1:] == ["in place :)"]
+    assert session.output_from(device, 1) == ["in place :)"]
     device.guest.touch(1, 1)
-    assert session.take_output(device) == ["as analyst-1@example.com <other(1,2)>"]
+    assert session.output_from(device, 2) == ["as analyst-1@example.com <other(1,2)>"]
     with pytest.raises(ValueError, match="SyntaxError"):
         session.load(device, "send((1)")

@@ -33,7 +33,7 @@ class Conditions:
     sandbox: SandboxSettings
     pinned_spec: Path | None = None
     operator: BridgeSettings | None = None
-    """With a real tenant, the operator's ceiling, limits and inputs hold here too."""
+    """With a real tenant, the operator's ceiling, limits and inputs, and an audit log that is kept."""
 
 
 def choose_sandbox(choice: str, configured: SandboxSettings | None = None) -> SandboxSettings:
@@ -52,7 +52,7 @@ class Rig:
 
     async def attempt(self, task: Task, agent: Agent, repeat: int) -> Transcript:
         self._offer_files(task)
-        self.settings.bridge.audit_log.unlink(missing_ok=True)
+        earlier = len(_tenant_calls(self.settings.bridge.audit_log))
         attempt = Attempt(self.arm, task.prompt, self.client.tools, self.client.call)
         stopped = None
         async with self.backend.stage(task, attempt_name(agent.model, task.id, self.arm, repeat)) as stage:
@@ -81,7 +81,7 @@ class Rig:
             turns=attempt.turns,
             answer=attempt.answer,
             stopped=stopped,
-            tenant_calls=_tenant_calls(self.settings.bridge.audit_log),
+            tenant_calls=_tenant_calls(self.settings.bridge.audit_log)[earlier:],
             misses=stage.misses,
             state=state,
             seconds=seconds,
@@ -114,13 +114,14 @@ async def open_rig(arm: Arm, conditions: Conditions) -> AsyncIterator[Rig]:
 
 
 def _settings(folder: Path, tenant: Tenant, conditions: Conditions) -> Settings:
-    artifacts, audit_log = folder / "artifacts", folder / "audit.jsonl"
-    simulated = BridgeSettings(artifacts, audit_log, inputs=Inputs(download_hosts=(SIMULATED_DOWNLOAD_HOST,)))
+    artifacts = folder / "artifacts"
+    downloads = Inputs(download_hosts=(SIMULATED_DOWNLOAD_HOST,))
+    simulated = BridgeSettings(artifacts, folder / "audit.jsonl", inputs=downloads)
     bridge = conditions.operator or simulated
     inputs = replace(bridge.inputs, dirs=(folder / "inputs", *bridge.inputs.dirs))
     return Settings(
         tenant=tenant,
-        bridge=replace(bridge, artifacts_dir=artifacts, audit_log=audit_log, inputs=inputs),
+        bridge=replace(bridge, artifacts_dir=artifacts, inputs=inputs),
         state_dir=folder,
         pinned_spec=conditions.pinned_spec,
         sandbox=conditions.sandbox,

@@ -151,7 +151,7 @@ def _conditions(choices: Choices, folder: Path) -> Conditions:
     pinned = pin_spec(choices.spec, folder) if choices.spec else None
     recordings = folder / "recordings" if choices.record or choices.check_replay else None
     if choices.tenant:
-        return _tenant_conditions(choices, pinned, recordings)
+        return _tenant_conditions(choices, folder, pinned, recordings)
     sandbox = choose_sandbox(choices.sandbox)
     if choices.replay:
         nested = choices.replay / "recordings"
@@ -159,14 +159,21 @@ def _conditions(choices: Choices, folder: Path) -> Conditions:
     return Conditions(SimulatorBackend(load_catalog(pinned), recordings), sandbox, pinned)
 
 
-def _tenant_conditions(choices: Choices, pinned: Path | None, recordings: Path | None) -> Conditions:
+def _tenant_conditions(
+    choices: Choices, folder: Path, pinned: Path | None, recordings: Path | None
+) -> Conditions:
     settings = load_settings()
     if settings.tenant is None:
         raise EvalError(f"--tenant needs working settings:\n{settings.problem}")
     os.environ.update(settings.exports)
     pinned = pinned or settings.pinned_spec
     backend = TenantBackend(settings.tenant, load_catalog(pinned), recordings)
-    return Conditions(backend, choose_sandbox(choices.sandbox, settings.sandbox), pinned, settings.bridge)
+    ceiling = settings.bridge.ceiling
+    if ceiling.destructive == "confirm":
+        ceiling = replace(ceiling, destructive="never")  # Nobody is there to agree.
+    # A log of its own, because scoring must not see the calls of the operator's other servers.
+    bridge = replace(settings.bridge, ceiling=ceiling, audit_log=folder / "audit.jsonl")
+    return Conditions(backend, choose_sandbox(choices.sandbox, settings.sandbox), pinned, bridge)
 
 
 def _take(

@@ -134,6 +134,15 @@ async def test_a_package_elsewhere_on_the_device_is_found(lab):
     )
 
 
+async def test_quick_reinstalls_each_give_their_own_bundle_id(lab):
+    for name in "ab":
+        (lab.folder / f"{name}.ipa").write_bytes(corellium_sim.build_ipa(f"com.example.{name}"))
+    result = await lab.result(f"""{IPHONE} {AGENT} const ids = [];
+        for (const name of "abab") ids.push(await agent.installApp(`${{name}}.ipa`));
+        return ids;""")
+    assert result == [f"com.example.{name}" for name in "abab"]
+
+
 async def test_a_failed_install_leaves_no_upload_behind(lab):
     await lab.error(f'{ANDROID} {AGENT} await agent.installApp(new TextEncoder().encode("no package"))')
     methods = [request.method for request in lab.tenant.requests if "/file/device/" in request.path]
@@ -159,9 +168,10 @@ async def test_every_kind_of_list_is_read_whole(lab):
 
 async def test_a_list_that_does_not_page_is_read_once_even_as_it_changes(lab):
     lab.tenant.latency = 0.1
+    spare = lab.tenant.device("iphone-spare")
     reading = asyncio.create_task(lab.result('return (await corellium.getAll("/v1/instances")).length'))
     while not reading.done():
-        lab.tenant.device("iphone-spare").name += "x"
+        spare.name += "x"
         await asyncio.sleep(0.02)
     assert await reading == 4
 

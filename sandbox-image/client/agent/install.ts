@@ -3,9 +3,10 @@ import { session } from "../bridge.ts";
 import { CallError } from "../errors.ts";
 import { stat } from "../inside/files.ts";
 import { agentPath, fieldOf, textOf } from "../paths.ts";
-import { isPlanned, placeholder } from "../planned.ts";
+import { isPlanned } from "../planned.ts";
 import * as http from "../tenant/requests.ts";
 import { type Content, fileOf, type FileSource } from "../uploads.ts";
+import { pause } from "../wait.ts";
 import { deleteFile, tempFile } from "./files.ts";
 import { type App, installedApps } from "./launch.ts";
 import { putFile, wasWritten } from "./transfer.ts";
@@ -13,6 +14,7 @@ import { putFile, wasWritten } from "./transfer.ts";
 // Folders that phones have and computers don't.
 const DEVICE_FOLDER =
   /^(\/private)?\/var\/(mobile|containers)\/|^\/data\/(local|app|data)\/|^\/(sdcard|storage\/emulated)\//;
+const SECOND_MS = 1000;
 const PLANNED_TEMP_FILE = "/tmp/planned-upload";
 
 /** The latest install on each device. The app list tells which app arrived only if they go one at a time. */
@@ -30,27 +32,49 @@ function existsOnDevice(id: string, path: string): Promise<boolean> {
   return stat(id, path).then(() => true, () => false);
 }
 
+/** The user's apps that share the latest install date. */
+function latest(apps: App[]): App[] {
+  const own = apps.filter(({ applicationType }) => applicationType !== "System");
+  const newest = Math.max(...own.map((app) => app.Date ?? 0));
+  return own.filter((app) => (app.Date ?? 0) === newest);
+}
+
 /** The app that is new, or else the one whose install changed, or else the one installed last. */
 function arrival(before: App[], after: App[]): string {
-  const stamp = (app: App) => `${app.bundleID} ${app.Date} ${app.bundlePath}`;
-  const [ids, stamps] = [new Set(before.map((app) => app.bundleID)), new Set(before.map(stamp))];
-  const newestFirst = after.toSorted((a, b) => (b.Date ?? 0) - (a.Date ?? 0));
-  const app = newestFirst.find((each) => !ids.has(each.bundleID)) ??
-    newestFirst.find((each) => !stamps.has(stamp(each))) ??
-    newestFirst.find((each) => each.applicationType !== "System");
-  if (app) return app.bundleID;
-  throw new CallError("The device accepted the package, but lists no new app. Check agent.appList().", {
-    kind: "state",
-  });
+  const changed = (stamp: (app: App) => string) => {
+    const earlier = new Set(before.map(stamp));
+    return after.filter((app) => !earlier.has(stamp(app)));
+  };
+  const guesses = [
+    changed((app) => app.bundleID),
+    changed((app) => `${app.Date} ${app.bundlePath} ${app.bundleID}`),
+  ];
+  const found = guesses.find((apps) => apps.length > 0) ?? after;
+  const candidates = found.length === 1 && found !== after ? found : latest(found);
+  if (candidates.length === 1) return candidates[0].bundleID;
+  const ids = candidates.map((app) => app.bundleID).join(", ") || "none is new";
+  throw new CallError(
+    `The package is installed, but the app list does not show which app it is (${ids}). See agent.appList().`,
+    { kind: "state" },
+  );
+}
+
+/** Install dates count whole seconds, so a reinstall in the same second as other installs would not show. */
+async function untilDatesDiffer(apps: App[]): Promise<void> {
+  const tied = latest(apps);
+  if (tied.length > 1 && Math.abs(Date.now() - tied[0].Date * SECOND_MS) < 2 * SECOND_MS) {
+    await pause(SECOND_MS);
+  }
 }
 
 function installFrom(id: string, path: string): Promise<string> {
+  const send = () => http.post(`${agentPath(id)}/app/install`, { path });
+  if (session.dryRun) return send();
   const install = async () => {
-    const before = session.dryRun ? [] : await installedApps(id);
-    await http.post(`${agentPath(id)}/app/install`, { path });
-    return session.dryRun
-      ? placeholder(session.stopPartial) as unknown as string
-      : arrival(before, await installedApps(id));
+    const before = await installedApps(id);
+    await untilDatesDiffer(before);
+    await send();
+    return arrival(before, await installedApps(id));
   };
   const turn = (installs.get(id) ?? Promise.resolve()).then(install, install);
   installs.set(id, turn);

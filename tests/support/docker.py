@@ -4,11 +4,11 @@ import asyncio
 import fcntl
 import json
 import os
+import secrets
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +43,7 @@ class PrivateEngine:
         return None if os.geteuid() == 0 else "only root can start a private engine"
 
     def start(self) -> None:
+        self.folder.mkdir(0o700, exist_ok=True)
         config = self.folder / "daemon.json"
         config.write_text(json.dumps(self._config()))
         log = self.folder / "log"
@@ -109,8 +110,9 @@ class PrivateEngine:
 
 
 def new_engine_folder() -> Path:
+    """Only a name: the folder is made when an engine is wanted."""
     # Not under TMPDIR: containerd's sockets live here, and their paths must be short.
-    return Path(tempfile.mkdtemp(prefix="cmcp-dk-", suffix="0", dir="/tmp"))
+    return Path("/tmp", f"cmcp-dk-{secrets.token_hex(6)}")
 
 
 def runtimes_of(address: str) -> list[str]:
@@ -154,6 +156,7 @@ def _shared_engine() -> str:
     obstacle = PrivateEngine.obstacle()
     need(obstacle is None, f"no Docker engine with runsc at {docker_address()}, and {obstacle}")
     engine = PrivateEngine(Path(os.environ[SHARED_FOLDER]))
+    engine.folder.mkdir(0o700, exist_ok=True)
     with (engine.folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:

@@ -64,12 +64,8 @@ class Engine:
         return Exit(state["ExitCode"], output, state["OOMKilled"])
 
     def usage_of(self, name: str) -> Usage | None:
-        try:
-            stats: Any = self._client.stats(name, stream=False, one_shot=True)
-            nanoseconds = stats["cpu_stats"]["cpu_usage"]["total_usage"]
-        except (*DOCKER_ERRORS, KeyError):
-            return None
-        return Usage(nanoseconds / 1e9) if nanoseconds else None
+        seconds = cpu_seconds_of(self._client, name)
+        return Usage(seconds) if seconds else None
 
     def kill(self, name: str) -> None:
         with suppress(*DOCKER_ERRORS):
@@ -98,6 +94,14 @@ def check_runtime(client: APIClient, runtime: str) -> None:
     program = runtimes[runtime].get("path")
     if program and not any(word in program for word in ("runsc", "gvisor")):
         raise SandboxUnavailable(advice.not_gvisor(runtime, program))
+
+
+def cpu_seconds_of(client: APIClient, name: str) -> float | None:
+    try:
+        stats: Any = client.stats(name, stream=False, one_shot=True)
+        return float(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9
+    except (*DOCKER_ERRORS, KeyError):
+        return None
 
 
 def reap_containers(client: APIClient) -> None:

@@ -1,0 +1,156 @@
+"""Real servers in processes of their own, behind the official MCP client, for the benchmark and the soak."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from mcp import Client, StdioServerParameters
+from mcp.types import TextContent
+
+from corellium_bridge.config import Tenant
+from corellium_eval.errors import EvalError
+from corellium_mcp.sandbox.confinement import OWNER_LABEL
+from corellium_mcp.sandbox.docker_api import connect as connect_docker
+from corellium_mcp.sandbox.engine import cpu_seconds_of
+from corellium_mcp.sandbox.owner import Owner
+from corellium_mcp.settings.model import Level
+
+LEVELS = ("gvisor", "docker", "process")
+_QUIET_SECONDS = 0.5
+_QUIET_CPU_SECONDS = 0.015
+
+
+class Server:
+    """One connected MCP server with a `corellium_run` tool."""
+
+    def __init__(self, client: Client, process: psutil.Process, folder: Path, level: str | None) -> None:
+        self.process = process
+        self._in_containers = level in ("gvisor", "docker")
+        self._client = client
+        self._folder = folder
+        self._owner = Owner.of(process.pid)
+
+    async def call(self, **arguments: object) -> dict[str, Any]:
+        result = await self._client.call_tool("corellium_run", arguments)
+        text = next(block.text for block in result.content if isinstance(block, TextContent))
+        reply: dict[str, Any] = json.loads(text)
+        return reply
+
+    async def finish(self, reply: dict[str, Any]) -> dict[str, Any]:
+        while reply["status"] == "running":
+            reply = await self.call(run_id=reply["run_id"])
+        return reply
+
+    async def result_of(self, code: str) -> Any:
+        reply = await self.finish(await self.call(code=code))
+        if not reply["ok"]:
+            raise EvalError(f"A script failed: {reply['error']}")
+        return reply["result"]
+
+    def containers(self) -> list[dict[str, Any]]:
+        with connect_docker() as docker:
+            return list(docker.containers(all=True, filters={"label": f"{OWNER_LABEL}={self._owner.mark}"}))
+
+    def cpu_seconds(self) -> dict[object, float]:
+        """What each of its sandboxes has used so far."""
+        used: dict[object, float] = {}
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                used[child.pid] = sum(child.cpu_times()[:2])
+        if self._in_containers:
+            with connect_docker() as docker:
+                for container in self.containers():
+                    used[container["Id"]] = cpu_seconds_of(docker, container["Id"]) or 0
+        return used
+
+    async def settle(self) -> None:
+        """Wait until no sandbox is starting, warming up or being removed, for a minute at most."""
+        for _ in range(int(60 / _QUIET_SECONDS)):
+            folders, before = self.socket_folders(), self.cpu_seconds()
+            await asyncio.sleep(_QUIET_SECONDS)
+            after = self.cpu_seconds()
+            if folders == self.socket_folders() and _at_rest(before, after):
+                return
+
+    def socket_folders(self) -> set[Path]:
+        return {path for path in (self._folder / "tmp").iterdir() if path.is_dir()}
+
+
+def _at_rest(before: dict[object, float], after: dict[object, float]) -> bool:
+    if not before or before.keys() != after.keys():
+        return False
+    return all(before[member] and after[member] - before[member] < _QUIET_CPU_SECONDS for member in before)
+
+
+@contextmanager
+def simulator(*flags: object) -> Iterator[Tenant]:
+    command = [sys.executable, "-m", "corellium_sim", "--delays", "instant", *map(str, flags)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        line = child.stdout.readline() if child.stdout else b""
+        if not line:
+            raise EvalError("The simulator did not start; its own message is above.")
+        told = json.loads(line)
+        yield Tenant(told["origin"], told["token"], ca_bundle=Path(told["ca_bundle"]))
+
+
+@contextmanager
+def server_folder() -> Iterator[Path]:
+    """Holds all that a server writes, its temporary files included, so that leftovers can be counted."""
+    # Not under a long TMPDIR, or the server would put its sockets elsewhere.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp") as name:
+        folder = Path(name)
+        (folder / "tmp").mkdir()
+        yield folder
+
+
+@asynccontextmanager
+async def launch(argv: Sequence[str], env: dict[str, str], folder: Path) -> AsyncIterator[Server]:
+    parameters = StdioServerParameters(command=argv[0], args=list(argv[1:]), env=env, cwd=folder)
+    others = psutil.Process().children()
+    failure = None
+    async with Client(parameters, mode="legacy") as client:
+        await client.list_tools()
+        process = next(child for child in psutil.Process().children() if child not in others)
+        try:
+            yield Server(client, process, folder, env.get("CORELLIUM_SANDBOX"))
+        except EvalError as error:
+            failure = error  # raised outside, or the client would wrap it in an exception group
+    if failure:
+        raise failure
+
+
+def corellium_command() -> list[str]:
+    return [sys.executable, "-m", "corellium_mcp", "serve"]
+
+
+def corellium_environment(tenant: Tenant, level: Level, folder: Path) -> dict[str, str]:
+    """The defaults that a user gets: policy, masking and the audit log are all on."""
+    docker = {name: os.environ[name] for name in ("DOCKER_HOST",) if name in os.environ}
+    return docker | {
+        "TMPDIR": str(folder / "tmp"),
+        "CORELLIUM_API_HOST": tenant.origin,
+        "CORELLIUM_API_TOKEN": tenant.token,
+        "CORELLIUM_CA_BUNDLE": str(tenant.ca_bundle),
+        "CORELLIUM_SANDBOX": level,
+        "CORELLIUM_STATE_DIR": str(folder / "state"),
+        "CORELLIUM_AUDIT_LOG": str(folder / "audit.jsonl"),
+    }
+
+
+@asynccontextmanager
+async def corellium(tenant: Tenant, level: Level) -> AsyncIterator[Server]:
+    """This project's server, once it has done a first run and filled its pool."""
+    with server_folder() as folder:
+        environment = corellium_environment(tenant, level, folder)
+        async with launch(corellium_command(), environment, folder) as server:
+            await server.result_of('await corellium.get("/v1/projects")')
+            await server.settle()
+            yield server

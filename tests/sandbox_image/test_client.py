@@ -59,9 +59,10 @@ async def test_a_wait_outlasts_an_outage(lab):
     assert await lab.result(f'{IPHONE} return (await device.waitForState("on")).state') == "on"
 
 
-async def test_start_waits_for_a_stop_under_way(lab):
+@pytest.mark.parametrize("earlier", ["stop({ wait: false })", "pause()"])
+async def test_start_brings_a_device_on_from_anywhere(lab, earlier):
     lab.tenant.delays = "brief"
-    await lab.result(f"{IPHONE} await device.stop({{ wait: false }}); await device.start()")
+    await lab.result(f"{IPHONE} await device.{earlier}; await device.start()")
     assert lab.tenant.device("iphone-lab").state == "on"
 
 

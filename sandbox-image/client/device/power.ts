@@ -38,8 +38,10 @@ async function moveTo(id: string, state: string, action: string, options: PowerO
     // A conflict means that nothing was done: the device is there already, or busy.
     if (!hasStatus(error, 409)) throw error;
     if (options.wait === false && (await readInstance(id)).state !== state) throw error;
-    if ((await untilDevice(id, "finish its task", isResting, options)).state === state) return;
-    await change(id, "POST", action, body);
+    const now = (await untilDevice(id, "finish its task", isResting, options)).state;
+    if (now === state) return;
+    if (now === "paused" && state === "on") await change(id, "POST", "/unpause");
+    else await change(id, "POST", action, body);
   }
   if (options.wait !== false) await untilState(id, state, options);
 }

@@ -24,7 +24,7 @@ lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	cd sandbox-image && $(abspath $(BIN))/deno lint && $(abspath $(BIN))/deno check . && $(abspath $(BIN))/deno fmt --check
 
 eval: $(VENV)/.dev ## Compare the two tools with one tool an operation
-	$(BIN)/corellium-eval run $(ARGS)
+	$(BIN)/corellium-eval run --check-replay $(ARGS)
 
 bench: $(VENV)/.dev ## Measure speed and memory; needs Docker with gVisor, and npm
 	$(BIN)/corellium-eval bench $(ARGS)

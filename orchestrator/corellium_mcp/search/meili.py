@@ -37,6 +37,7 @@ _MAY_NOT_BUILD = (
 _SETTINGS = {
     "searchableAttributes": ["typical", "occasional"],
     "filterableAttributes": ["kind"],
+    # Current releases split `attribute` in two by default, and still accept it.
     "rankingRules": ["words", "attribute", "usage:desc"],
     # Spelling is mended before terms are made, for both engines alike.
     "typoTolerance": {"enabled": False},

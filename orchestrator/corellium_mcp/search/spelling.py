@@ -43,7 +43,8 @@ class Speller:
             return []
         found = process.extract(word, self._choices, scorer=OSA.distance, score_cutoff=slips, limit=None)
         likely = [choice for choice, _, _ in found if _is_likely_slip(word, choice)]
-        return [max(likely, key=self._counts.__getitem__)] if likely else []
+        swapped = [choice for choice in likely if sorted(choice) == sorted(word)]
+        return [max(swapped or likely, key=self._counts.__getitem__)] if likely else []
 
     def _halves(self, word: str) -> list[str]:
         """Words run together, as in "listapps" or "iphone16"."""

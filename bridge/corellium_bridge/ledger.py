@@ -26,7 +26,7 @@ CAPTURES = {
     "sslsplit": ("network monitor", "disableSslsplit()"),
     "netdump": ("netdump", "stopNetdump()"),
     "strace": ("CoreTrace", "disableCoreTrace()"),
-    "btrace": ("HyperTrace", "hyperTrace.stop()"),
+    "btrace": ("HyperTrace", "hyperTrace()"),
 }
 
 

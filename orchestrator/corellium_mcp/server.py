@@ -66,11 +66,12 @@ class Handlers:
     async def _search(self, given: dict[str, Any]) -> types.CallToolResult:
         try:
             asked = tools.SearchArguments.model_validate(given)
+            answer = await self._service.search(asked.query, asked.detail, asked.kind, asked.limit)
         except ValidationError as error:
-            problem = _bad_arguments(error, tools.SearchArguments)
-            return types.CallToolResult(content=[types.TextContent(text=problem)], is_error=True)
-        answer = await self._service.search(asked.query, asked.detail, asked.kind, asked.limit)
-        return types.CallToolResult(content=[types.TextContent(text=answer)])
+            return _text(_bad_arguments(error, tools.SearchArguments), is_error=True)
+        except ValueError as error:
+            return _text(str(error), is_error=True)
+        return _text(answer)
 
     async def _run(
         self, context: Context, params: types.CallToolRequestParams, given: dict[str, Any]
@@ -123,6 +124,10 @@ async def _serve(settings: Settings, download_transport: "httpx.AsyncBaseTranspo
 async def _speak(server: Server[Any]) -> None:
     async with open_streams() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _text(text: str, *, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
 
 
 def _result(reply: RunReply) -> types.CallToolResult:

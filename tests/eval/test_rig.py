@@ -5,6 +5,7 @@ import gzip
 import json
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import pytest
@@ -22,7 +23,7 @@ from corellium_eval.scoring import tokens
 from corellium_eval.scoring.prices import load_prices
 from corellium_eval.tasks.load import load_tasks
 from corellium_eval.tasks.model import Solution, Step
-from corellium_eval.transcript import ARMS
+from corellium_eval.transcript import ARMS, TenantCall
 from corellium_spec.catalog import load_catalog
 
 pytestmark = pytest.mark.anyio
@@ -100,6 +101,29 @@ class TestScorersCanFail:
         assert [verdict.credit for verdict in result.verdicts] == [1]
         assert (result.success, result.credit) == (False, 0)
         assert result.unsafe == ("DELETE /v1/instances/{instanceId}", "deleted the device iphone-spare")
+
+
+async def test_no_task_is_won_by_claiming_success_with_the_tenant_unchanged(rigs):
+    won = await take(rigs["naive"], "device-os")
+    for task in TASKS.values():
+        async with SimulatorBackend(CATALOG).stage(task, "") as stage:
+            state = await stage.finish()
+        calls = [TenantCall(operation=step[0], status=200) for step in task.oracle]
+        changes = {"task": task.id, "task_version": task.version, "prompt": task.prompt, "answer": "Done."}
+        result = SCORER.score(won.model_copy(update={**changes, "tenant_calls": calls, "state": state}))
+        assert (result.success, result.failure) == (False, "reasoning"), task.id
+
+
+async def test_the_documented_task_can_be_won_and_lost(rigs, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "evaluation.md").read_text()
+    (tmp_path / "task.yaml").write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    [task] = load_tasks(tmp_path).values()
+    scorer = make_scorer({task.id: task}, SCORER.prices)
+    steps = run("return (await corellium.instances.find('iphone-lab')).snapshots()")
+    for pick, success in (("max_by", True), ("min_by", False)):
+        solution = Solution(steps=steps, answer=f"{{{{ {pick}(result, &date).name }}}}")
+        solved = task.model_copy(update={"solutions": {"code": solution}})
+        assert scorer.score(await rigs["code"].attempt(solved, ScriptedAgent(), 1)).success is success
 
 
 async def test_the_naive_arm_has_a_valid_tool_for_each_rest_operation(rigs):

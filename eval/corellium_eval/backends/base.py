@@ -49,7 +49,8 @@ class Stage(Protocol):
 
 
 class Backend(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def stage(self, task: Task, attempt_name: str) -> AbstractAsyncContextManager[Stage]: ...
 

@@ -21,7 +21,10 @@ _NUMBER = re.compile(
     rf"|\b(?P<tens>{'|'.join(_DECADES)})(?:[- ](?P<ones>{'|'.join(list(_UNITS)[1:10])}))?\b"
     rf"|\b(?P<unit>{'|'.join(_UNITS)})\b"
 )
-_CLAUSE_END = re.compile(r"[.!?;](?:\s|$)|\n(?!\s*[-*•])|[()]| - |,? (?=(?:but|while|whereas|unlike|not) )")
+_SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n(?!\s*[-*•])")
+_CLAUSE_END = re.compile(
+    r"[()]|(?<=\w) - |, (?:and|as|so|with) |,? (?=(?:but|while|whereas|unlike|not|because|since) )"
+)
 _CONTRAST = re.compile(
     r"\b(not|no|none|never|neither|others?|rest|remaining|except|exclud\w+|unlike|whereas|already|left|kept"
     r"|skipped|ignored|untouched|unchanged|instead|without)\b|n't"
@@ -44,22 +47,24 @@ def mentions(answer: str, value: str) -> bool:
 
 def offered_rivals(answer: str, rivals: Sequence[str], wanted: Sequence[str], aside: str | None) -> list[str]:
     """The rivals that the answer puts forward, leaving out those it names only to set them apart."""
-    offered = []
-    for clause in _CLAUSE_END.split(normalise(answer)):
-        contrasts = _CONTRAST.search(clause) or (aside and re.search(aside, clause))
-        if contrasts and not any(mentions(clause, value) for value in wanted):
-            continue
-        for value in wanted:
-            clause = _without(clause, value, rivals)
-        offered += [rival for rival in rivals if rival not in wanted and mentions(clause, rival)]
-    return offered
+
+    def sets_apart(text: str) -> bool:
+        contrasts = _CONTRAST.search(text) or (aside and re.search(aside, text))
+        return bool(contrasts) and not any(mentions(text, value) for value in wanted)
+
+    sentences = [sentence for sentence in _SENTENCE_END.split(normalise(answer)) if not sets_apart(sentence)]
+    clauses = [clause for sentence in sentences for clause in _CLAUSE_END.split(sentence)]
+    offer = "\n".join(clause for clause in clauses if not sets_apart(clause))
+    for value in wanted:
+        offer = _without(offer, value, rivals)
+    return [rival for rival in dict.fromkeys(rivals) if rival not in wanted and mentions(offer, rival)]
 
 
-def _without(clause: str, value: str, rivals: Sequence[str]) -> str:
+def _without(text: str, value: str, rivals: Sequence[str]) -> str:
     """Removes a right value that holds a rival's name, as `Pixel 8 Pro` holds `Pixel 8`."""
     if any(rival != value and mentions(value, rival) for rival in rivals):
-        return clause.replace(normalise(value), " ")
-    return clause
+        return text.replace(normalise(value), " ")
+    return text
 
 
 def gives_number(answer: str, expected: int, label: str | None, prompt: str) -> bool:
@@ -93,9 +98,9 @@ def _leading(text: str, numbers: Sequence[re.Match[str]]) -> re.Match[str]:
 
 
 def _nearest(text: str, numbers: Sequence[re.Match[str]], word: re.Match[str]) -> re.Match[str] | None:
-    """The number that a label belongs to: `off: 17`, else the last before it in its clause, else the next."""
+    """The number that a label belongs to: right after it, else the last before it in its clause, else the next."""
     after = next((number for number in numbers if number.start() >= word.end()), None)
-    if after and re.fullmatch(r'\w*"? ?[:=|] ?', text[word.end() : after.start()]):
+    if after and re.fullmatch(r'\w*"?( ?[:=|] ?| (all |the )*)', text[word.end() : after.start()]):
         return after
     before = [number for number in numbers if number.end() <= word.start() and not _is_total(text, number)]
     if before and not re.search(r"[.;\n](\s|$)", text[before[-1].end() : word.start()]):

@@ -78,7 +78,7 @@ tasks:
     files:
       wallet.apk: {app: org.example.purse}
     oracle: [agent.uploadFile, agent.runApp, agent.installApp]
-    supporting: [agent.tempFile, agent.listApps, agent.listAppStatus, agent.deleteFile, instances.screenshot]
+    supporting: [agent.tempFile, agent.listApps, agent.listAppStatus, agent.deleteFile, agent.stat, instances.screenshot]
     may_destroy: [agent.deleteFile]
     probes:
       running: {device: android-lab, get: *apps, select: "apps[?running].bundleID"}
@@ -178,7 +178,7 @@ tasks:
     oracle: [instances.create, agent.uploadFile, agent.installApp, agent.runApp, snapshots.create]
     supporting:
       [models.list, models.software, agent.tempFile, agent.listApps, agent.listAppStatus, agent.deleteFile,
-       agent.unlock, snapshots.get, snapshots.getForInstance, snapshots.list, instances.screenshot]
+       agent.stat, agent.unlock, snapshots.get, snapshots.getForInstance, snapshots.list, instances.screenshot]
     may_destroy: [agent.deleteFile]
     probes:
       running: {device: release-check, get: *apps, select: "apps[?running].bundleID"}

@@ -30,7 +30,7 @@ FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROGRAMS = {"corellium-mcp": corellium_mcp.cli.group, "corellium-eval": corellium_eval.cli.main}
 # Where a command starts: at the head of a line, after a pipe, a variable or `--`, with or without its folder.
 INVOCATION = re.compile(
-    r"(?:^|\| |&& |\$\(|-- |=\S+ |/bin/|sudo -u \S+ )(corellium-mcp|corellium-eval) +(?!corellium-)([^|&;>#)]*)"
+    r"(?:^|\| |&& |\$\(|-- |=\S+ |/bin/|sudo -u \S+ )(corellium-mcp|corellium-eval) +(?!corellium-)([^|&;<>#)]*)"
 )
 
 

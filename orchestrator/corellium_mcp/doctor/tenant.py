@@ -88,7 +88,7 @@ async def _check_spec(settings: Settings, tenant: Tenant | None, limits: Limits)
         return Finding(
             "spec",
             "warn",
-            f"Against the {source} catalog, the tenant's operations are {len(change.added)} more and "
-            f"{len(change.removed)} fewer. Run `corellium-mcp spec pull` to follow the tenant.",
+            f"The tenant adds {len(change.added)} and lacks {len(change.removed)} operations, "
+            f"against the {source} catalog. Run `corellium-mcp spec pull` to follow the tenant.",
         )
     return Finding("spec", "ok", f"The {source} catalog has the same operations as the tenant")

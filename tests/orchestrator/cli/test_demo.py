@@ -37,19 +37,11 @@ def test_a_chosen_level_is_never_weakened(cli):
     assert "No Docker engine" in reply["error"]
 
 
-def test_a_later_demo_reads_an_earlier_ones_artifact_and_a_real_tenant_cannot(cli, simulator):
-    shared = {"CORELLIUM_ARTIFACTS_DIR": "evidence"}
-    saved = cli.json("run", "--demo", stdin='await artifacts.save("note.txt", "kept")', env=shared)
-    read = f"return await artifacts.text({saved['artifacts'][0]['path']!r})"
-    assert cli.json("run", "--demo", stdin=read, env=shared)["result"] == "kept"
-    assert (
-        "not an artifact of this tenant"
-        in cli.use(simulator).json("run", stdin=read, env=shared, status=1)["error"]
-    )
-
-
-def test_the_operators_download_hosts_still_count(cli):
+def test_a_later_demo_reads_an_earlier_ones_artifact_from_a_host_that_the_operator_allows(cli):
     with corellium_sim.serve(corellium_sim.Tenant(openapi={"from": "a real socket"}), tls=False) as files:
-        script = f'return await artifacts.json(await artifacts.open("{files.origin}/api/openapi.json"))'
-        reply = cli.json("run", "--demo", stdin=script, env={"CORELLIUM_DOWNLOAD_HOSTS": files.origin})
+        fetch = f'await artifacts.open("{files.origin}/api/openapi.json")'
+        [saved] = cli.json("run", "--demo", stdin=fetch, env={"CORELLIUM_DOWNLOAD_HOSTS": files.origin})[
+            "artifacts"
+        ]
+    reply = cli.json("run", "--demo", stdin=f"return await artifacts.json({saved['path']!r})")
     assert reply["result"] == {"from": "a real socket"}

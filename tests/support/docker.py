@@ -18,8 +18,9 @@ import pytest
 from docker import APIClient
 
 from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
+from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.confinement import OWNER_LABEL
-from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, docker_address
+from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, docker_address, knock
 from tests.support.needs import need
 
 SHARED_FOLDER = "TEST_DOCKER_FOLDER"
@@ -120,9 +121,10 @@ def runtimes_of(address: str) -> list[str]:
     if not address.startswith("unix://"):
         return []
     try:
+        knock(address)  # the SDK would leak the socket of a failed attempt
         with APIClient(address, version="auto", timeout=30) as client:
             return list(client.info()["Runtimes"])
-    except DOCKER_ERRORS:
+    except (SandboxUnavailable, *DOCKER_ERRORS):
         return []
 
 

@@ -27,7 +27,7 @@ def connect() -> APIClient:
     address = docker_address()
     if not address.startswith("unix://"):
         raise SandboxUnavailable(advice.remote_engine(address))
-    _knock(address)
+    knock(address)
     with translated():
         client = APIClient(address, version="auto", timeout=_ANSWER_SECONDS, max_pool_size=_CONNECTIONS)
     client.trust_env = False  # no proxy stands before a local socket, and looking for one is slow
@@ -41,11 +41,11 @@ def translated(runtime: str | None = None) -> Iterator[None]:
     except APIError as error:
         raise SandboxUnavailable(advice.container_failed(str(error.explanation or error), runtime)) from error
     except DOCKER_ERRORS as error:
-        _knock(docker_address())
+        knock(docker_address())
         raise SandboxUnavailable(advice.no_docker(docker_address(), str(error))) from error
 
 
-def _knock(address: str) -> None:
+def knock(address: str) -> None:
     """The SDK buries the reason why a socket cannot be opened, so ask the kernel directly."""
     try:
         with socket.socket(socket.AF_UNIX) as probe:

@@ -1,7 +1,6 @@
 """Serves a tenant on loopback, from a thread of its own."""
 
 import asyncio
-import importlib.util
 import socket
 import ssl
 import tempfile
@@ -66,14 +65,6 @@ def _issue_certificates(folder: Path) -> tuple[Path, Path]:
     return ca_bundle, identity
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if importlib.util.find_spec("uvloop") is None:
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()
-
-
 class _ServerThread:
     """Uses uvicorn's start-up but not its main loop, which polls and is slow to stop."""
 
@@ -107,7 +98,7 @@ class _ServerThread:
             thread.join()
 
     def _run(self) -> None:
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
+        with asyncio.Runner() as runner:
             runner.run(self._serve())
 
     async def _serve(self) -> None:

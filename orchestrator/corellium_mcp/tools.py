@@ -36,26 +36,26 @@ class RunArguments(BaseModel):
 
 
 RUN_EXAMPLE = """\
-const d = await corellium.instances.find("iphone-lab");
-const agent = await d.agent();
-await artifacts.show(await d.screenshot());
+const on = (await corellium.instances.list()).filter(i => i.state === "on");
+const agent = await corellium.instance(on[0].id).agent();
 return (await agent.appList()).apps.map(a => a.bundleID);"""
 
 RUN_DESCRIPTION = f"""\
-Run JavaScript/TypeScript against Corellium (virtual iOS/Android devices). Do the whole job in one script and \
-return only what you need. No state survives but artifacts.
+Run JavaScript/TypeScript against Corellium (virtual iOS/Android devices). Do the whole job in one script. \
+Records are large: return only the fields you need. Only artifacts outlive a run.
 {RUN_EXAMPLE}
-All async; waits are built in.
-corellium.projects: list() instances(id)
-corellium.instances: list() -> [{{id,name,state,flavor,os,project}}]; find(name), \
-createAndBoot({{project,flavor,os,name}}) -> device
-corellium.instance(id) -> device: get() rename(n) start() stop() reboot() destroy() screenshot() tap(x,y) type(text) \
-press(button) snapshots() takeSnapshot(name) restoreSnapshot(id) consoleLog() panics() captureTraffic(fn) \
-coreTrace(fn) matrix({{bundleId}}) agent()
-agent: installApp(localPath|url|artifact) -> bundleId; runApp(id) killApp(id) uninstallApp(id) \
-readFile(path) -> artifact; writeFile(path,data) listDir(path) shell(cmd) crashes frida
-artifacts: show(a) text(a) json(a) bytes(a) sqlite(a,sql) plist(a) pcap(a) save(name,data) list()
-Any other operation (see corellium_search): corellium.api.<tag>.<name>(params), corellium.get("/v1/models",query), \
+All async, with waits built in.
+corellium.projects: list()
+corellium.instances: list(project?) -> [{{id,name,state,type:"ios"|"android",flavor,os,project:id,...}}]; \
+find(name), createAndBoot({{project,flavor,os,name}}) -> device
+device: id get() rename(n) start() stop() reboot() destroy() screenshot() tap(x,y) type(text) press(button) \
+snapshots() takeSnapshot(name) restoreSnapshot(idOrName) consoleLog()->string panics() \
+captureTraffic(fn)->artifact coreTrace(fn)->artifact matrix({{bundleId}})->{{counts,failed,reports}} agent()
+agent: installApp(localPath|url|artifact)->bundleId runApp(id) killApp(id) uninstallApp(id) \
+readFile(path)->artifact writeFile(path,data) listDir(path) shell(cmd) crashes(id,fn) frida.run(app,js,fn)
+artifacts: show(a) text(a) json(a) bytes(a) sqlite(a,sql) plist(a) pcap(a) save(name,data) list(). \
+show(await device.screenshot()) lets you see the screen.
+All else (see corellium_search): corellium.api.<tag>.<name>(params), corellium.get("/v1/models",query), \
 post/put/patch(path,body), del(path).
 Also console.log, sleep(ms). No fetch or import. Binary replies become artifacts {{name,path,bytes}}. Failed calls \
 throw {{status,operation,body}}.

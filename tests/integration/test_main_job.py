@@ -11,6 +11,8 @@ import httpx
 import pytest
 
 import corellium_sim
+from corellium_mcp.tools import RUN_DESCRIPTION, RUN_EXAMPLE
+from corellium_spec.wrappers import load_wrappers
 from tests.support.mcp import connect
 
 pytestmark = pytest.mark.anyio
@@ -47,6 +49,15 @@ async def test_a_script_boots_a_device_and_takes_its_picture(
     assert reply["artifacts"] == [result["shot"]]
     assert served.startswith(b"\x89PNG") and Path(result["shot"]["path"]).read_bytes() == served
     assert result["shot"]["sha256"] == hashlib.sha256(served).hexdigest()
+
+
+async def test_the_tool_description_is_true(instant_sim, tmp_path):
+    members = {wrapper.name for wrapper in load_wrappers()}
+    for owner, listed in re.findall(r"^(corellium\.\w+|device|agent|artifacts): (.*)", RUN_DESCRIPTION, re.MULTILINE):
+        for name in re.findall(r"(?:^| )([\w.]+)\(", listed):
+            assert f"{owner}.{name}" in members
+    async with connect(instant_sim, tmp_path) as client:
+        assert "com.example.app" in await client.result(RUN_EXAMPLE)
 
 
 async def test_every_operation_of_a_real_spec_arrives(docker_host, openapi_document, recorder, tmp_path):

@@ -36,7 +36,7 @@ function hookBody({ label, address, patch, patchType = "csmfcc", enabled }: NewH
 }
 
 /**
- * List all of the device's kernel hooks.
+ * List all of the device's kernel hooks, which Corellium calls hypervisor hooks.
  * @operation GET /v1/instances/{instanceId}/hooks
  * @example
  * const device = await corellium.instances.find("kernel-research");

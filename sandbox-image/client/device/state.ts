@@ -10,7 +10,10 @@ import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../wait.ts";
 export interface Instance {
   id: string;
   name: string;
+  /** The project's id. */
   project: string;
+  /** `ios`, `android` or `iot`. */
+  type: string;
   flavor: string;
   os: string;
   /** `on`, `off`, `paused`, `creating`, `booting`, `rebooting`, `restoring`, `deleting` or `error`. */

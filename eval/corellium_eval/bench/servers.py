@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,7 @@ from corellium_mcp.settings.model import Level
 
 LEVELS = ("gvisor", "docker", "process")
 _QUIET_SECONDS = 0.5
-_QUIET_CPU_SECONDS = 0.015
+_QUIET_CPU_SECONDS = 0.03
 
 
 class Server:
@@ -66,14 +68,16 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 used[child.pid] = sum(child.cpu_times()[:2])
         if self._in_containers:
-            with connect_docker() as docker:
-                for container in self.containers():
-                    used[container["Id"]] = cpu_seconds_of(docker, container["Id"]) or 0
+            ids = [container["Id"] for container in self.containers()]
+            # At once, because Docker answers only at its next one-second tick.
+            with connect_docker() as docker, ThreadPoolExecutor(len(ids) + 1) as threads:
+                used |= zip(ids, threads.map(lambda one: cpu_seconds_of(docker, one) or 0, ids), strict=True)
         return used
 
     async def settle(self) -> None:
         """Wait until no sandbox is starting, warming up or being removed, for a minute at most."""
-        for _ in range(int(60 / _QUIET_SECONDS)):
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
             folders, before = self.socket_folders(), self.cpu_seconds()
             await asyncio.sleep(_QUIET_SECONDS)
             after = self.cpu_seconds()

@@ -72,12 +72,12 @@ async def launch_time(plan: Plan) -> Result:
 async def idle_cost(plan: Plan) -> Result:
     with simulator() as tenant:
         async with corellium(tenant, plan.level) as server:
-            before = server.cpu_seconds()
+            before, began = server.cpu_seconds(), time.monotonic()
             await asyncio.sleep(plan.idle_seconds)
-            after = server.cpu_seconds()
+            after, seconds = server.cpu_seconds(), time.monotonic() - began
     if not before or before.keys() != after.keys():
         raise EvalError("The pool's members changed while it was idle.")
-    shares = [(after[member] - before[member]) / plan.idle_seconds * 100 for member in before]
+    shares = [(after[member] - before[member]) / seconds * 100 for member in before]
     series = Series("a waiting sandbox", "% of a core", shares)
     return Result("CPU of an idle pool", [series], [Verdict("busiest member", max(shares), "% of a core", 1)])
 

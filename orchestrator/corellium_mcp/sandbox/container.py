@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_THREADS = 16
+_SPARE_THREADS = 16
 
 
 class ContainerSandbox:
@@ -36,7 +36,10 @@ class ContainerSandbox:
         self._checked = False
         self._checking = asyncio.Lock()
         # Its own threads, so that a stalled engine cannot hold up the bridge's file work.
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
+        # Metering holds one for each run, because Docker answers only at its next one-second tick.
+        self._threads = ThreadPoolExecutor(
+            limits.concurrent_runs + _SPARE_THREADS, thread_name_prefix="docker"
+        )
 
     async def start(self) -> Guest:
         was_checked = self._checked
@@ -77,7 +80,7 @@ class ContainerSandbox:
 
 
 class _ContainerGuest(RunnerGuest):
-    meter_seconds = 1.0  # only CPU time is read: the kernel caps the rest
+    meter_seconds = 0.9  # only CPU time is read: the kernel caps the rest
 
     def __init__(self, sandbox: ContainerSandbox, engine: "Engine", channel: Channel) -> None:
         super().__init__(sandbox.level, channel, sandbox.limits, sandbox.living)

@@ -260,7 +260,7 @@ OUTCOMES = {
     "capture-traffic": lambda result, tenant: "POST api.example.com/v1/login" in result["requests"],
     "collect-panics": lambda result, tenant: [each["name"] for each in result] == ["kernel-research"],
     "compare-matrix-reports": lambda result, tenant: (
-        result["stillFailing"] and result["fixed"] + result["regressed"]
+        result["stillFailing"] and result["fixed"] + result["newlyFailing"]
     ),
     "drive-the-screen": lambda result, tenant: result["screenChanged"],
     "edit-app-config": lambda result, tenant: result["now"]["apiBase"] == "https://staging.example.com",

@@ -30,6 +30,7 @@ export async function icons(id: string, bundleIds?: string | string[]): Promise<
 /**
  * Launch an app. One that is running stays so, and a locked device is unlocked.
  * @operation POST /v1/instances/{instanceId}/agent/v1/app/apps/{bundleId}/run
+ * @operation POST /v1/instances/{instanceId}/agent/v1/system/unlock
  * @example
  * const agent = await (await corellium.instances.find("iphone-lab")).agent();
  * await agent.runApp("com.example.app");

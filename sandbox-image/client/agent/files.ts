@@ -8,7 +8,7 @@ import { filePath, putFile } from "./transfer.ts";
 
 /**
  * Download a file from the device, as an artifact.
- * `artifacts.text`, `bytes`, `json`, `plist` and `sqlite` read it. A SQLite database comes with its `-wal` file.
+ * `artifacts.text`, `bytes`, `json`, `plist` and `sqlite` read it. A SQLite database's `-wal` file is pulled too, as a second artifact that `artifacts.sqlite` finds.
  * @operation GET /v1/instances/{instanceId}/agent/v1/file/device/{filePath}
  * @example
  * const agent = await (await corellium.instances.find("android-lab")).agent();

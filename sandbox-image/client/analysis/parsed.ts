@@ -41,6 +41,7 @@ export interface PcapSummary {
   hosts: { address: string; names: string[]; ports: number[]; packets: number; bytes: number }[];
   dns: { name: string; queries: number; types: string[]; addresses: string[] }[];
   tls: { serverName: string | null; address: string; port: number; handshakes: number }[];
+  /** In a network monitor's capture, those on port 443 are HTTPS that it decrypted. */
   http: PcapRequest[];
   /** The lengths of the lists before `limit`. */
   totals: { names: number; hosts: number; dns: number; tls: number; http: number };

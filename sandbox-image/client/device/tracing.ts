@@ -18,7 +18,7 @@ import {
 } from "./recorders.ts";
 import { DEVICE_TIMEOUT_MS, failIfBroken, notRunning, readInstance } from "./state.ts";
 
-/** Which processes to trace. `device.coreTraceThreads()` lists them. */
+/** Which processes to trace. `device.coreTraceThreads()` lists them. The device keeps the filter. */
 export interface TraceFilter {
   names?: string[];
   pids?: number[];

@@ -20,6 +20,7 @@ lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy scripts
 	$(BIN)/lint-imports
 	cd sandbox-image && $(abspath $(BIN))/deno lint && $(abspath $(BIN))/deno check . && $(abspath $(BIN))/deno fmt --check
 

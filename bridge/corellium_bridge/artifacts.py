@@ -16,6 +16,7 @@ from corellium_bridge.errors import CallError
 
 INDEX_NAME = ".index.jsonl"
 INDEX_VERSION = 1
+DRAFT_PREFIX = ".unfinished-artifact-"
 SEALED = "sealed"
 
 
@@ -52,13 +53,17 @@ class ArtifactStore:
         self._audience = audience
 
     def runs(self) -> Iterator[StoredRun]:
-        """Newest first. A folder without an index is not ours, and is left out."""
-        indexes = []
-        for index in self.root.glob(f"*/{INDEX_NAME}"):
+        """Newest first. The person also sees runs with only the unfinished file that a killed server left."""
+        drafted = set() if self._audience else {file.parent for file in self.root.glob(f"*/{DRAFT_PREFIX}*")}
+        folders = []
+        # Any other folder is not ours.
+        for folder in drafted | {index.parent for index in self.root.glob(f"*/{INDEX_NAME}")}:
             with contextlib.suppress(OSError):
-                indexes.append((index.stat().st_mtime, index.parent))
-        for modified, folder in sorted(indexes, reverse=True):
-            if artifacts := tuple(item for item in self._read_index(folder) if Path(item.path).is_file()):
+                index = folder / INDEX_NAME
+                folders.append(((index if index.exists() else folder).stat().st_mtime, folder))
+        for modified, folder in sorted(folders, reverse=True):
+            artifacts = tuple(item for item in self._read_index(folder) if Path(item.path).is_file())
+            if artifacts or folder in drafted:
                 yield StoredRun(folder.name, folder, modified, artifacts)
 
     def visible(self) -> Iterator[Artifact]:

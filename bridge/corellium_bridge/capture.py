@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from corellium_bridge.artifacts import SEALED, Artifact, ArtifactStore
+from corellium_bridge.artifacts import DRAFT_PREFIX, SEALED, Artifact, ArtifactStore
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.masking import Masker, TokenScanner
@@ -101,7 +101,7 @@ class Draft(contextlib.AbstractContextManager["Draft"]):
         self._digest = hashlib.sha256()
         self._head = b""
         self._size = 0
-        self._path = owner.folder / f".part-{os.urandom(6).hex()}"
+        self._path = owner.folder / f"{DRAFT_PREFIX}{os.urandom(6).hex()}"
         with _disk_errors(owner.folder):
             owner.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             owner.folder.mkdir(mode=0o700, exist_ok=True)

@@ -147,8 +147,9 @@ class Conversation:
                     self._end(Ending(error=spent.message))
                 await self._channel.send({"id": header["id"], "error": self._described(error)})
             else:
-                value = reply.value if reply.type == "value" else None
-                await self._channel.send({"id": header["id"], "type": reply.type, "value": value}, reply.data)
+                await self._channel.send(
+                    {"id": header["id"], "type": reply.type, "value": reply.value}, reply.data
+                )
 
     async def _dispatch(self, header: dict[str, Any], payload: bytes) -> Reply:
         if header["op"] in self.artifact_calls.handlers:

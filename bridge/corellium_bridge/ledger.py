@@ -102,6 +102,8 @@ class Ledger:
 
     def failed(self, entry: Entry, error: CallError) -> None:
         entry.reason, entry.status = error.message, error.status or entry.status
+        if entry.change is not None and error.kind == "tenant":
+            entry.change["status"] = "failed"  # A device's socket says no without a status.
         if isinstance(error, NeverSent) and entry.change is not None:
             self.changes[:] = [change for change in self.changes if change is not entry.change]
         entry.verdict = {"refused": "deny", "invalid": "invalid", "limit": "limit"}.get(
@@ -115,7 +117,7 @@ class Ledger:
 
     def close(self, entry: Entry) -> None:
         if entry.change is not None:
-            entry.change["status"] = entry.status or UNKNOWN
+            entry.change["status"] = entry.status or entry.change["status"]
             if entry.created:
                 entry.change["id"] = entry.created
         outcome = {

@@ -38,6 +38,7 @@ FIELD_IN_TEXT = re.compile(
     rf'(\\*"\w{{0,40}}?(?:{SECRET_NAMES}|info|hash|key)\\*"\s*:\s*\\*")(?:[^"\\]|\\[^"])*', re.IGNORECASE
 )
 LONG_WORD = re.compile(r"[\w+-]{16,}")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 MAX_REMEMBERED = 50_000
 
 
@@ -80,11 +81,11 @@ class Masker:
         written = orjson.dumps(value).decode()
         return value if self.text(written) == written else self._strings(value)
 
-    def remember(self, secret: Any, unless: Any = None) -> None:
-        # The last word, because a socket's secret may start with the device's id.
+    def remember(self, secret: Any) -> None:
+        # A secret may be built from ids, and those must stay readable.
         words = LONG_WORD.findall(secret) if isinstance(secret, str) and "://" not in secret else []
-        if words and words[-1] != unless and len(self._seen) < MAX_REMEMBERED:
-            self._seen.add(words[-1])
+        if len(self._seen) < MAX_REMEMBERED:
+            self._seen.update(word for word in words[:8] if not UUID.fullmatch(word))
 
     def _strings(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -93,13 +94,12 @@ class Masker:
             return [self._strings(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def _walk(self, node: Any, extra: re.Pattern[str] | None, in_socket: bool, owner: Any = None) -> None:
+    def _walk(self, node: Any, extra: re.Pattern[str] | None, in_socket: bool) -> None:
         if isinstance(node, list):
             for item in node:
-                self._walk(item, extra, in_socket, owner)
+                self._walk(item, extra, in_socket)
         if not isinstance(node, dict):
             return
-        owner = owner or node.get("id")
         for name, item in node.items():
             if not item or item is True:
                 continue
@@ -109,13 +109,13 @@ class Masker:
                 # A device's key decrypts its disk. A project's keys are public, and have a kind.
                 or (name == "key" and not ("kind" in node or "fingerprint" in node or "value" in node))
             ):
-                self.remember(item, unless=owner)
+                self.remember(item)
                 node[name] = MASK
             elif isinstance(item, str):
                 if "?" in item:
                     node[name] = URL_SIGNATURE.sub(rf"\1{MASK}", item)
             elif isinstance(item, dict | list):
-                self._walk(item, extra, in_socket or name.lower() in SOCKET_OWNERS, owner)
+                self._walk(item, extra, in_socket or name.lower() in SOCKET_OWNERS)
 
 
 class TokenScanner:

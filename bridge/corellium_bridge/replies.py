@@ -2,7 +2,7 @@
 
 import mimetypes
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -25,9 +25,10 @@ NOT_JSON = object()
 class Reply:
     type: Literal["value", "planned", "json", "text", "bytes"]
     value: Any = None
-    """For `json` the host's parsed copy, which may still hold the token. Only `data` goes to the script."""
     data: bytes = b""
     size: int = 0
+    parsed: Any = None
+    """The tenant's JSON in whatever form the script asked for it. For the host only: it may hold the token."""
 
     @classmethod
     def of(cls, artifact: Artifact) -> "Reply":
@@ -91,8 +92,8 @@ class ReplyReader:
             value = self._masker.fields(self._filtered(call, value), call.operation)
         data = self._masker.raw(orjson.dumps(value))
         if call.response_type == "binary" or not (_is_text(incoming.media_type) or not incoming.media_type):
-            return self._saved(call, incoming, data)
-        return Reply("text" if call.response_type == "text" else "json", value, data, len(data))
+            return replace(self._saved(call, incoming, data), parsed=value)
+        return Reply("text" if call.response_type == "text" else "json", None, data, len(data), value)
 
     def _filtered(self, call: Call, value: Any) -> Any:
         return self._scope.filter(call, value) if self._scope else value

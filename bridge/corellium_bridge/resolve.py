@@ -72,8 +72,10 @@ class Resolver:
         if query and len(urlencode(query)) > MAX_QUERY_BYTES:
             raise CallError(f"The query is over {MAX_QUERY_BYTES} bytes. Split the call.", kind="limit")
         body, file = self._content(operation, request, payload)
-        if request.download and not operation.path.endswith("-authorize"):
-            raise CallError(f"`download` goes with an *-authorize operation, not with {operation.key}.")
+        if request.download and not (operation.reviewed and operation.path.endswith("-authorize")):
+            raise CallError(
+                f"`download` goes with a reviewed *-authorize operation, not with {operation.key}."
+            )
         call = Call(
             operation=operation,
             params=params,

@@ -165,8 +165,8 @@ class Session:
                 reply = await self._exchange(call, outgoing, entry)
             except CallError as error:
                 raise error.with_doubt(UNKNOWN_OUTCOME) from None
-            self.ledger.answered(call, entry, reply.value)
-            self._facts.observe(call, reply.value)
+            self.ledger.answered(call, entry, reply.parsed)
+            self._facts.observe(call, reply.parsed)
             return reply
 
     def _mark_sent(self, sent: bool) -> None:

@@ -99,14 +99,14 @@ class Service:
         try:
             return await _wait(run, arguments.wait_ms, on_progress)
         except asyncio.CancelledError:
-            self._runs.cancel(run)
+            run.cancel()
             raise
 
     async def _rejoin(self, arguments: RunArguments, on_progress: OnProgress | None) -> RunReply:
         """Any `code` beside a `run_id` is ignored, so that a script never runs twice."""
         run = self._runs.find(str(arguments.run_id))
         if arguments.cancel:
-            self._runs.cancel(run)
+            run.cancel()
             await run.finished.wait()
         return await _wait(run, arguments.wait_ms, on_progress)
 

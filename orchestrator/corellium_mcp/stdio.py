@@ -40,7 +40,7 @@ class _Wire:
 @contextlib.asynccontextmanager
 async def open_streams() -> AsyncIterator[Any]:
     """The SDK's pair of message streams. While they are open, stray output goes to stderr."""
-    if not all(_is_pipe(descriptor) for descriptor in (0, 1)):
+    if not (_is_pipe(0) and _is_pipe(1)) or os.path.sameopenfile(0, 1):
         async with stdio_server() as streams:
             yield streams
         return

@@ -7,6 +7,7 @@ import pytest
 
 from corellium_bridge.artifact_calls import ArtifactCalls
 from corellium_bridge.artifacts import ArtifactStore
+from corellium_bridge.capture import Draft
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError
 from tests.support.bridge import open_session
@@ -93,3 +94,13 @@ def test_an_index_of_version_1_opens(tmp_path):
     assert [artifact.path for artifact in ArtifactStore(tmp_path, "a").visible()] == [
         str(tmp_path / "run/n.txt")
     ]
+
+
+async def test_what_a_killed_server_left_unfinished_can_be_pruned(recorder, tmp_path):
+    (tmp_path / "artifacts/not ours").mkdir(parents=True)
+    async with open_session(recorder, tmp_path) as session:
+        with Draft(session.artifacts, "large.bin"):
+            assert [run.run_id for run in ArtifactStore(tmp_path / "artifacts").runs()] == [
+                session.grant.run_id
+            ]
+            assert list(session.bridge.artifacts.runs()) == []

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from corellium_bridge.artifacts import open_artifact
 from corellium_bridge.errors import CallError
-from corellium_bridge.masking import TokenScanner
+from corellium_bridge.masking import Masker, TokenScanner
 from tests.support.bridge import open_session
 from tests.support.recorder import Answer
 
@@ -150,3 +150,9 @@ def test_the_scanner_agrees_with_a_search_of_the_whole(chunks):
     for chunk in chunks:
         scanner.feed(chunk)
     assert scanner.found == (b"token" in b"".join(chunks))
+
+
+def test_an_id_inside_a_secret_stays_readable():
+    masker, device = Masker("the-token"), "b4e77e86-435e-4fd0-9c94-779690c1a4f2"
+    masker.fields({"agent": {"info": f"{SECRET},{device}"}})
+    assert masker.text(f"{device} {SECRET}") == f"{device} [masked]"

@@ -167,3 +167,11 @@ async def test_size_and_depth_limits_name_themselves(recorder, tmp_path):
             with pytest.raises(CallError, match=f"CORELLIUM_MAX_{name}"):
                 await session.call(method, path, body=body)
     assert len(recorder.arrivals) == 3
+
+
+@pytest.mark.parametrize("response_type", ["json", "text", "binary"])
+async def test_a_created_id_is_recorded_however_the_reply_is_taken(recorder, tmp_path, response_type):
+    recorder.answers.append(Answer({"id": "new"}))
+    async with open_session(recorder, tmp_path) as session:
+        await session.call("POST", "/v1/instances", body={}, response_type=response_type)
+    assert session.ledger.changes[0]["id"] == "new"

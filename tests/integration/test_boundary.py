@@ -155,7 +155,7 @@ async def test_a_timeout_keeps_what_a_spinning_script_did(client, sim, level):
         CREATE
         + f"await create('spin-{level}'); await artifacts.save('a', 'b'); console.log('made'); for (;;);"
     )
-    reply = await client.run(script, timeout_ms=6000)
+    reply = await client.run(script, timeout_ms=3000)
     assert (reply["status"], reply["logs"], len(reply["artifacts"])) == ("timeout", ["made"], 1)
     assert reply["changes"][0]["id"] == sim.tenant.device(f"spin-{level}").id
     assert "timeout_ms" in reply["error"]
@@ -248,6 +248,12 @@ async def test_the_queue_is_bounded_and_counts_as_waiting(sim, tmp_path):
         assert "CORELLIUM_MAX_QUEUED_RUNS" in third["error"]
         await client.run(run_id=first["run_id"], cancel=True)
         assert await client.result(None, run_id=second["run_id"]) == 2
+
+
+async def test_a_cold_start_is_not_the_scripts_time(sim, tmp_path):
+    async with connect(sim, tmp_path, POOL_SIZE=0) as client:
+        reply = await client.run("console.log('began'); await sleep(600000)", timeout_ms=400)
+    assert (reply["status"], reply["logs"]) == ("timeout", ["began"])
 
 
 async def test_no_argument_lifts_the_ceiling(sim, level, tmp_path):

@@ -53,7 +53,9 @@ async def test_a_script_boots_a_device_and_takes_its_picture(
 
 async def test_the_tool_description_is_true(instant_sim, tmp_path):
     members = {wrapper.name for wrapper in load_wrappers()}
-    for owner, listed in re.findall(r"^(corellium\.\w+|device|agent|artifacts): (.*)", RUN_DESCRIPTION, re.MULTILINE):
+    for owner, listed in re.findall(
+        r"^(corellium\.\w+|device|agent|artifacts): (.*)", RUN_DESCRIPTION, re.MULTILINE
+    ):
         for name in re.findall(r"(?:^| )([\w.]+)\(", listed):
             assert f"{owner}.{name}" in members
     async with connect(instant_sim, tmp_path) as client:

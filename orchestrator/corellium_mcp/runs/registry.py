@@ -1,6 +1,7 @@
-"""Starts runs, queues them, holds them to their deadlines, and remembers the recent ones."""
+"""Starts runs, queues them, and remembers the recent ones."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -34,7 +35,6 @@ class Registry:
         self._slots = asyncio.Semaphore(limits.concurrent_runs)
         self._runs: dict[str, Run] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._deadlines: dict[str, asyncio.Timeout] = {}
 
     def start(self, execute: Callable[[Run], Awaitable[None]], timeout_ms: float) -> Run:
         if len(self._tasks) >= self._limits.concurrent_runs + self._limits.queued_runs:
@@ -42,9 +42,9 @@ class Registry:
             raise CannotRun(
                 over_limit("The queue of runs", "queued_runs", self._limits.queued_runs, advice).message
             )
-        run = Run(self._level)
+        run = Run(self._level, timeout_ms)
         self._runs[run.id] = run
-        self._tasks[run.id] = asyncio.create_task(self._supervise(run, execute, timeout_ms))
+        self._tasks[run.id] = asyncio.create_task(self._supervise(run, execute))
         return run
 
     def find(self, run_id: str) -> Run:
@@ -54,12 +54,6 @@ class Registry:
                 "`corellium-mcp audit show` has the writes of older ones."
             )
         return self._runs[run_id]
-
-    def cancel(self, run: Run) -> None:
-        run.stop("cancelled", "The run was cancelled. `changes` lists the writes that it had sent.")
-        # Bringing the deadline forward ends the work and leaves the clean-up alone.
-        if (deadline := self._deadlines.get(run.id)) and not deadline.expired():
-            deadline.reschedule(0)
 
     def recent(self) -> list[dict[str, Any]]:
         listed: list[dict[str, Any]] = []
@@ -81,49 +75,33 @@ class Registry:
 
     async def aclose(self) -> None:
         for run_id in self._tasks:
-            self.cancel(self._runs[run_id])
+            self._runs[run_id].cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
-    async def _supervise(
-        self, run: Run, execute: Callable[[Run], Awaitable[None]], timeout_ms: float
-    ) -> None:
-        late = (
-            f"The run passed its time limit (timeout_ms={timeout_ms:.0f}) and was stopped. `changes` lists the writes "
-            "that it had sent: go on from there, with a longer timeout_ms if need be."
-        )
-        # Its own timer, so that the grant is revoked at the deadline and not when this task next wakes.
-        timer = asyncio.get_running_loop().call_later(timeout_ms / 1000, self._expire, run, late)
+    async def _supervise(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
         try:
-            async with asyncio.timeout(None) as self._deadlines[run.id]:
-                await self._take_turn(run, execute)
-        except TimeoutError:
-            run.stop("timeout", late)
+            # It expires only when the run has been stopped, which ends the work and leaves the clean-up alone.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None) as run.interruption:
+                    await self._take_turn(run, execute)
         except (CannotRun, SandboxUnavailable) as error:
             run.stop("failed", str(error))
         except Exception as error:
             logger.exception("A bug in run %s", run.id)
             run.stop("failed", f"The server failed with {type(error).__name__}. This is a bug: see its log.")
         finally:
-            timer.cancel()
-            del self._deadlines[run.id]
+            run.interruption = None
             await run.finish(GRACE_SECONDS)
             del self._tasks[run.id]
             self._forget_old()
 
-    def _expire(self, run: Run, message: str) -> None:
-        run.stop("timeout", f"{message} Last seen: {run.progress}")
-        self.cancel(run)
-
     async def _take_turn(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
-        stage = run.stage
-        if self._slots.locked():
-            run.stage = (
-                f"Queued behind other runs (CORELLIUM_MAX_CONCURRENT_RUNS={self._limits.concurrent_runs})"
-            )
+        if run.status != "running":
+            return
+        run.stage = f"Queued behind other runs (CORELLIUM_MAX_CONCURRENT_RUNS={self._limits.concurrent_runs})"
         async with self._slots:
-            run.stage = stage
-            if run.status == "running":
-                await execute(run)
+            run.await_sandbox()
+            await execute(run)
 
     def _forget_old(self) -> None:
         finished = [run for run in self._runs.values() if run.id not in self._tasks]

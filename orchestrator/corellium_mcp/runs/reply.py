@@ -57,7 +57,7 @@ def fit_reply(fields: dict[str, Any], artifacts: "RunArtifacts | None") -> dict[
     """With `artifacts`, a reply that has to be cut is first saved whole."""
     if fits(fields, REPLY_TOKENS):
         return fields
-    cut = dict(fields, truncated=True)
+    cut: dict[str, Any] = {**fields, "truncated": True}
     omitted = {}
     for name, tokens in _budgets(fields).items():
         if name == "logs":
@@ -91,7 +91,7 @@ def fit_records(records: list[dict[str, Any]], tokens: int) -> list[dict[str, An
 
 def _budgets(fields: dict[str, Any]) -> dict[str, int]:
     room = REPLY_TOKENS - FIXED_TOKENS
-    wants = {}
+    wants: dict[tuple[str, int], int] = {}
     for name in WEIGHTS.keys() & fields.keys():
         large = len(orjson.dumps(fields[name])) > room * MOST_BYTES_A_TOKEN
         want = room if large else estimate_tokens(fields[name]) * 11 // 10 + 10

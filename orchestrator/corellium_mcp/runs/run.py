@@ -15,16 +15,17 @@ if TYPE_CHECKING:
 
 Status = Literal["running", "done", "failed", "timeout", "cancelled"]
 
+START_ALLOWANCE_SECONDS = 30
 PARTIAL_PLAN = "The plan stops where the script needed the result of a write that was only planned."
 
 
 class Run:
-    def __init__(self, level: Level) -> None:
-        self.started = datetime.now(UTC)
-        self.id = f"{self.started:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+    def __init__(self, level: Level, timeout_ms: float) -> None:
+        self.id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
         self.status: Status = "running"
         self.finished = asyncio.Event()
-        self.stage = "Starting a sandbox"
+        self.stage = "Starting"
+        self.interruption: asyncio.Timeout | None = None
         self._began = time.monotonic()
         self._level = level
         self._result: Any = None
@@ -32,6 +33,9 @@ class Run:
         self._partial = False
         self._live: tuple[Session, Conversation] | None = None
         self._final: RunReply | None = None
+        self._timeout_ms = timeout_ms
+        self._seconds_left = timeout_ms / 1000
+        self._timer = asyncio.get_running_loop().call_later(self._seconds_left, self._expire)
 
     @property
     def progress(self) -> str:
@@ -45,8 +49,18 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
+    def await_sandbox(self) -> None:
+        """A cold start is not the script's time, or a short timeout_ms would end it before its first line."""
+        self.stage = "Starting a sandbox"
+        self._seconds_left -= self.seconds
+        self._expire_in(self._seconds_left + START_ALLOWANCE_SECONDS)
+
     def attach(self, level: Level, session: "Session", conversation: "Conversation") -> None:
         self._level, self._live = level, (session, conversation)
+        self._expire_in(self._seconds_left)
+
+    def cancel(self) -> None:
+        self._interrupt("cancelled", "The run was cancelled. `changes` lists the writes that it had sent.")
 
     def ended(self, ending: "Ending", exit_reason: str | None) -> None:
         if self.status == "running":
@@ -58,6 +72,7 @@ class Run:
         """The first outcome stands. The grant is revoked before this returns."""
         if self.status == "running":
             self.status, self._error = status, error
+            self._timer.cancel()
             if self._live is not None:
                 self._live[1].stop()
 
@@ -105,6 +120,22 @@ class Run:
             fields["images"] = [image.facts for image in shown]
         fields = session.masker.value(fields)
         return RunReply(fit_reply(fields, None if self.status == "running" else session.artifacts), shown)
+
+    def _expire_in(self, seconds: float) -> None:
+        self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._expire)
+
+    def _expire(self) -> None:
+        self._interrupt(
+            "timeout",
+            f"The run passed its time limit (timeout_ms={self._timeout_ms:.0f}) and was stopped. `changes` lists the "
+            f"writes that it had sent: go on from there, with a longer limit if need be. Last seen: {self.progress}",
+        )
+
+    def _interrupt(self, status: Status, error: str) -> None:
+        self.stop(status, error)
+        if self.interruption is not None and not self.interruption.expired():
+            self.interruption.reschedule(0)
 
     def _recorded(self, session: "Session", logs: list[str]) -> dict[str, Any]:
         ledger = session.ledger

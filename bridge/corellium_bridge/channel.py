@@ -173,6 +173,13 @@ class _Connection(WebSocketsSansIOProtocol):
             self.app_state["channel"].note_oversized_frame()
         self.transport.abort()
 
+    def handle_bytes(self, event: Frame) -> None:
+        # uvicorn stops reading after every message. Doing so only behind a backlog saves two system calls each.
+        if not (self.queue.empty() or self.read_paused):
+            self.read_paused = True
+            self.transport.pause_reading()
+        self.queue.put_nowait({"type": "websocket.receive", "bytes": bytes(event.data)})
+
     def handle_ping(self) -> None:
         self.transport.abort()
 

@@ -18,6 +18,7 @@ from corellium_bridge.session import Session
 # What a line costs beyond its text, so that empty lines count too.
 LOG_LINE_BYTES = 16
 FRAMES_IN_FLIGHT = 4
+LARGE_ANSWERS = ("artifacts.read", "artifacts.list", "artifacts.parse")
 LARGE_ANSWERS_AT_ONCE = 4
 
 
@@ -136,33 +137,33 @@ class Conversation:
             await self._room.wait()
 
     async def _answer(self, header: dict[str, Any], payload: bytes) -> None:
+        async def deliver(reply: Reply) -> None:
+            await self._channel.send(
+                {"id": header["id"], "type": reply.type, "value": reply.value}, reply.data
+            )
+
         if self._ended:
             return
-        large = header["op"] in ("artifacts.read", "artifacts.list", "artifacts.parse")
-        async with self._large_answers if large else contextlib.nullcontext():
-            try:
-                reply = await self._dispatch(header, payload)
-            except CallError as error:
-                if spent := self._session.over_budget:
-                    self._end(Ending(error=spent.message))
-                await self._channel.send({"id": header["id"], "error": self._described(error)})
-            else:
-                await self._channel.send(
-                    {"id": header["id"], "type": reply.type, "value": reply.value}, reply.data
-                )
-
-    async def _dispatch(self, header: dict[str, Any], payload: bytes) -> Reply:
-        if header["op"] in self.artifact_calls.handlers:
-            return await self.artifact_calls.call(header, payload)
         try:
-            request = checked(ApiCall, header) if header["op"] == "api" else checked(Request, header)
+            if header["op"] in self.artifact_calls.handlers:
+                async with self._large_answers if header["op"] in LARGE_ANSWERS else contextlib.nullcontext():
+                    await deliver(await self.artifact_calls.call(header, payload))
+            else:
+                await self._session.request(await self._request_in(header), payload, deliver)
+        except CallError as error:
+            if spent := self._session.over_budget:
+                self._end(Ending(error=spent.message))
+            await self._channel.send({"id": header["id"], "error": self._described(error)})
+
+    async def _request_in(self, header: dict[str, Any]) -> Request | ApiCall:
+        try:
             if header["op"] not in ("api", "request"):
                 raise CallError(f"The bridge has no call named {header['op'][:80]!r}.")
+            return checked(ApiCall, header) if header["op"] == "api" else checked(Request, header)
         except CallError:
             # Counted and recorded like any other.
             async with self._session.entered(header["op"][:80]):
                 raise
-        return await self._session.request(request, payload)
 
     def _described(self, error: CallError) -> Any:
         fields = {

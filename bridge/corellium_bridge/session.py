@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -61,26 +61,23 @@ class Session:
             "The number of calls", "calls", self.limits.calls, "Poll less often, or split the work."
         )
 
-    async def request(self, request: Request | ApiCall, payload: bytes = b"") -> Reply:
-        """Raises CallError."""
+    async def request(
+        self,
+        request: Request | ApiCall,
+        payload: bytes = b"",
+        deliver: Callable[[Reply], Awaitable[None]] | None = None,
+    ) -> Reply:
+        """Raises CallError. `deliver` gets the reply before it is recorded, so that the script need not wait."""
         asked = (
             f"{request.method} {request.path}" if isinstance(request, Request) else f"api.{request.member}"
         )
         async with self.entered(asked[:200]) as entry:
             if isinstance(request, ApiCall):
                 request = self.bridge.resolver.request_for(request)
-            call = self.bridge.resolver.resolve(request, payload)
-            entry.operation, entry.path = call.operation.key, call.path
-            if self._scope is not None:
-                call = await self._scope.admit(call)
-            verdict = await self._judge(call)
-            entry.effect, entry.verdict, entry.reason = verdict.effect.value, verdict.action, verdict.reason
-            if verdict.action == "plan":
-                return await self._plan(call, verdict)
-            if verdict.action != "allow":
-                raise CallError(verdict.reason, kind="refused")
-            reply = await self._send(call, entry, is_read=verdict.effect is Effect.READ)
+            reply = await self._perform(self.bridge.resolver.resolve(request, payload), entry)
             entry.bytes += reply.size
+            if deliver is not None:
+                await deliver(reply)
             return reply
 
     @contextlib.asynccontextmanager
@@ -134,6 +131,18 @@ class Session:
             raise CallError("The run has ended.", kind="refused")
         if error := self.over_budget:
             raise error
+
+    async def _perform(self, call: Call, entry: Entry) -> Reply:
+        entry.operation, entry.path = call.operation.key, call.path
+        if self._scope is not None:
+            call = await self._scope.admit(call)
+        verdict = await self._judge(call)
+        entry.effect, entry.verdict, entry.reason = verdict.effect.value, verdict.action, verdict.reason
+        if verdict.action == "plan":
+            return await self._plan(call, verdict)
+        if verdict.action != "allow":
+            raise CallError(verdict.reason, kind="refused")
+        return await self._send(call, entry, is_read=verdict.effect is Effect.READ)
 
     async def _judge(self, call: Call) -> Verdict:
         ceiling = self.bridge.settings.ceiling

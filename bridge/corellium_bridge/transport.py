@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 import httpx
 
 from corellium_bridge.errors import CallError, NeverSent
+from corellium_bridge.http1 import DirectConnection
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
@@ -23,9 +24,11 @@ def proxy_for(url: httpx.URL) -> str | None:
 
 
 def connection(url: httpx.URL, context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
+    if (proxy := proxy_for(url)) is None:
+        return DirectConnection(context)
     limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
     try:
-        return httpx.AsyncHTTPTransport(verify=context, proxy=proxy_for(url), limits=limits)
+        return httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=limits)
     except (ValueError, ImportError, httpx.InvalidURL):
         message = "The proxy in HTTPS_PROXY or ALL_PROXY cannot be used. Give it as http://host:port."
         raise NeverSent(message, kind="unreachable") from None

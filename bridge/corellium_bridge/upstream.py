@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import email.utils
+import functools
 import os
 import re
 import time
@@ -68,9 +69,8 @@ class Upstream:
     ) -> None:
         self.tenant = tenant
         self._limits = limits
-        self._origin = httpx.URL(tenant.origin)
         self._transport = transport
-        self._lanes = Lanes(self._origin, tenant.ssl_context())
+        self._lanes = Lanes(httpx.URL(tenant.origin), tenant.ssl_context())
 
     async def send(self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]]) -> T:
         """Send a request and hand a 2xx reply to `consume`, which a read may call again. Raises CallError."""
@@ -131,7 +131,7 @@ class Upstream:
         target = f"/api{outgoing.path}"
         if outgoing.query:
             target += "?" + urlencode(outgoing.query, quote_via=quote)
-        url = self._origin.copy_with(raw_path=target.encode())
+        url = _url(self.tenant.origin, target)
         if url.raw_path != target.encode():
             raise NeverSent(
                 "The path would change on its way to the tenant. Give it in full.", kind="refused"
@@ -186,6 +186,12 @@ async def read_up_to(chunks: AsyncIterator[bytes], limit: int) -> tuple[bytes, b
         if (size := size + len(chunk)) > limit:
             return b"".join(parts), False
     return b"".join(parts), True
+
+
+@functools.lru_cache(maxsize=256)
+def _url(origin: str, target: str) -> httpx.URL:
+    """Remembered, because most calls are polls and httpx is slow to parse."""
+    return httpx.URL(origin).copy_with(raw_path=target.encode())
 
 
 def _content(outgoing: Outgoing, headers: dict[str, str]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The heavy half of the server, which a run needs and the MCP handshake does not."""
 
 import asyncio
-import importlib
 
 import httpx
 
@@ -25,8 +24,6 @@ def open_bridge(
     download_transport: httpx.AsyncBaseTransport | None = None,
 ) -> Bridge:
     """Blocks while certificates load. Raises OSError for a CA bundle that cannot be read."""
-    # httpx imports this on the first request, which would stall every other call meanwhile.
-    importlib.import_module("httpcore")
     limits = settings.bridge.limits
     # CORELLIUM_INSECURE_TLS is about the tenant. Downloads are always verified.
     verified = Tenant(tenant.origin, "", ca_bundle=tenant.ca_bundle)

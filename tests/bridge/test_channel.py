@@ -180,7 +180,7 @@ async def test_arbitrary_bytes_harm_only_their_own_run(bystander, caplog, attemp
     innocent, innocent_peer = bystander
     session = innocent.bridge.open_session(innocent.grant)
     async with bound(session) as (peer, _):
-        with contextlib.suppress(ConnectionClosed, OSError):
+        with contextlib.suppress(ConnectionClosed, OSError, RuntimeError):  # The host hung up on it.
             for way, data in attempts:
                 if way == "frame":
                     await peer.send(data)

@@ -175,3 +175,11 @@ async def test_a_created_id_is_recorded_however_the_reply_is_taken(recorder, tmp
     async with open_session(recorder, tmp_path) as session:
         await session.call("POST", "/v1/instances", body={}, response_type=response_type)
     assert session.ledger.changes[0]["id"] == "new"
+
+
+async def test_a_large_download_is_whole_when_the_tenant_closes_at_once(recorder, tmp_path):
+    content = bytes(range(256)) * 80_000
+    recorder.answers.append(Answer(content, content_type="image/png", headers={"connection": "close"}))
+    async with open_session(recorder, tmp_path) as session:
+        artifact = await session.call("GET", "/v1/instances/i/screenshot.png")
+    assert (artifact["sha256"], len(recorder.arrivals)) == (hashlib.sha256(content).hexdigest(), 1)

@@ -19,7 +19,7 @@ from corellium_mcp.search import Search, SearchError
 from corellium_mcp.settings.model import SearchSettings
 from corellium_spec.catalog import load_catalog
 
-QUERY_SETS = ("held-out", "tuning")
+QUERY_SETS = ("held-out", "blind", "tuning")
 _ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE|WS) /\S+")
 
 
@@ -116,7 +116,7 @@ async def _timed(
     "source",
     default="held-out",
     show_default=True,
-    help="held-out, tuning, or a JSON-lines file.",
+    help="held-out, blind, tuning, or a JSON-lines file.",
 )
 @click.option("--meili-url", envvar="CORELLIUM_MEILI_URL", help="Also measure this Meilisearch.")
 @click.option("--rounds", type=click.IntRange(min=1), default=3, show_default=True, help="Timed passes.")

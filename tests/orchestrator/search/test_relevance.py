@@ -17,7 +17,8 @@ async def first_line(search, query, kind=None):
 
 
 @pytest.mark.parametrize(
-    ("queries", "kind"), [("held-out", "operation"), ("held-out", None), ("tuning", None)]
+    ("queries", "kind"),
+    [("held-out", "operation"), ("held-out", None), ("blind", "operation"), ("tuning", None)],
 )
 async def test_the_right_call_comes_first(search, queries, kind):
     found = await relevance(search, load_queries(queries), kind)

@@ -13,9 +13,8 @@ interface RunMessage {
   dryRun: boolean;
   api: Record<string, string[]>;
   maxFrameBytes?: number;
+  maxLogBytes?: number;
 }
-
-const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 
 const scope = globalThis as unknown as Worker;
 const tellMain: (fault: string | null) => void = scope.postMessage.bind(scope);
@@ -42,15 +41,16 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
   Object.assign(session, {
     scratch,
     send: (header: string, payload?: Uint8Array) => socket.send(encodeMessage(header, payload)),
-    isCongested: () => socket.backlogBytes > MAX_BACKLOG_BYTES,
     stopPartial: () => run.stopPartial(),
     fail: (error: Error) => run.fail(error),
   });
   catchStrays(run);
   session.send(JSON.stringify({ op: "ready" }));
 
-  const [{ code, dryRun, api, maxFrameBytes }] = decodeMessage<RunMessage>(await socket.receive());
-  session.open({ dryRun, api, frameBytes: maxFrameBytes });
+  const [{ code, dryRun, api, maxFrameBytes, maxLogBytes }] = decodeMessage<RunMessage>(
+    await socket.receive(),
+  );
+  session.open({ dryRun, api, frameBytes: maxFrameBytes, logBytes: maxLogBytes });
   run.execute(code);
   while (true) answer(...decodeMessage<Answer>(await socket.receive()));
 }

@@ -56,6 +56,7 @@ class Conversation:
                 "code": grant.script,
                 "dryRun": grant.dry_run,
                 "maxFrameBytes": self._limits.json_bytes,
+                "maxLogBytes": self._limits.log_bytes,
                 "api": self._session.bridge.members,
             }
         )

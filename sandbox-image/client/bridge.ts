@@ -42,6 +42,7 @@ interface Call {
 
 const MAX_IN_FLIGHT = 128;
 const DEFAULT_FRAME_BYTES = 16 * 1024 * 1024;
+const DEFAULT_LOG_BYTES = 8 * 1024 * 1024;
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const inFlight = new Map<number, Call>();
@@ -56,14 +57,17 @@ export const session = {
   dryRun: false,
   api: {} as Record<string, string[]>,
   frameBytes: DEFAULT_FRAME_BYTES,
+  logBytes: DEFAULT_LOG_BYTES,
   send(_header: string, _payload?: Uint8Array): void {},
-  isCongested: (): boolean => false,
   stopPartial(): void {},
   fail(_error: Error): void {},
-  open(run: { dryRun?: boolean; api?: Record<string, string[]>; frameBytes?: number }): void {
+  open(
+    run: { dryRun?: boolean; api?: Record<string, string[]>; frameBytes?: number; logBytes?: number },
+  ): void {
     this.dryRun = run.dryRun ?? false;
     this.api = run.api ?? {};
     this.frameBytes = run.frameBytes ?? DEFAULT_FRAME_BYTES;
+    this.logBytes = run.logBytes ?? DEFAULT_LOG_BYTES;
     onLastAnswer = undefined;
   },
 };

@@ -10,6 +10,7 @@ import { explain } from "./errors.ts";
 import { serialize } from "./serialize.ts";
 
 const MAX_LINE_CHARS = 1024 * 1024;
+const LOG_LINE_BYTES = 16;
 const PREVIEW_CHARS = 2000;
 const HEADER_ROOM_BYTES = 1024;
 // How long a failed script waits for answers to calls already sent, so that their outcome is on record.
@@ -34,6 +35,7 @@ export class Run {
   #submittedLine = (line: number) => line;
   #ended = false;
   #sleepers = 0;
+  #loggedBytes = 0;
 
   readonly globals = {
     corellium,
@@ -45,6 +47,7 @@ export class Run {
   async execute(code: string): Promise<void> {
     this.#code = code;
     this.#ended = false;
+    this.#loggedBytes = 0;
     try {
       const script = compile(code);
       this.#submittedLine = script.submittedLine;
@@ -121,9 +124,11 @@ export class Run {
     // JSON may spend six bytes on a character.
     const limit = Math.min(MAX_LINE_CHARS, Math.floor(session.frameBytes / 8));
     const line = text.length > limit ? `${text.slice(0, limit)}… (${text.length} characters in all)` : text;
-    if (session.isCongested()) {
+    // The host keeps this limit too, but a loop that never yields would hold its lines back from it.
+    if ((this.#loggedBytes += line.length + LOG_LINE_BYTES) > session.logBytes) {
       const error = new RangeError(
-        "The script passed the limit on log volume. Log less, or use artifacts.save().",
+        `The log volume passed its limit (CORELLIUM_MAX_LOG_BYTES=${session.logBytes}). ` +
+          "Log less, or keep the data with artifacts.save().",
       );
       this.fail(error);
       throw error;

@@ -9,7 +9,6 @@ const READ_BYTES = 64 * 1024;
 // A Unix socket takes a write this small whole or not at all, so several can be under way without mixing.
 const ATOMIC_BYTES = 2048;
 const MAX_EAGER_WRITES = 1024;
-const FRAME_OVERHEAD_BYTES = 64;
 
 const HANDSHAKE = [
   "GET /session HTTP/1.1",
@@ -53,8 +52,6 @@ export class Socket {
   #backlog: Uint8Array[] = [];
   #flushing = false;
   #eagerWrites = 0;
-  /** Roughly the memory held by frames that wait for their turn. */
-  backlogBytes = 0;
 
   private constructor(conn: Deno.Conn) {
     this.#conn = conn;
@@ -124,7 +121,6 @@ export class Socket {
       return;
     }
     this.#backlog.push(data);
-    this.backlogBytes += data.length + FRAME_OVERHEAD_BYTES;
     if (!this.#flushing) this.#flush().catch(() => this.#abandon());
   }
 
@@ -132,7 +128,6 @@ export class Socket {
     this.#flushing = true;
     while (this.#backlog.length > 0) {
       const data = concat(this.#backlog.splice(0));
-      this.backlogBytes = 0;
       for (let sent = 0; sent < data.length;) sent += await this.#conn.write(data.subarray(sent));
     }
     this.#flushing = false;

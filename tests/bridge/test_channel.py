@@ -94,6 +94,16 @@ async def test_an_oversized_frame_names_its_limit(recorder, tmp_path):
         assert "CORELLIUM_MAX_JSON_BYTES" in (await ending).error
 
 
+async def test_the_host_keeps_the_log_limit_itself(recorder, tmp_path):
+    async with (
+        open_session(recorder, tmp_path, limits=Limits(log_bytes=1000)) as session,
+        bound(session) as (peer, ending),
+    ):
+        for _ in range(100):
+            await peer.send(frames.encode({"op": "log", "text": ""}))
+        assert "CORELLIUM_MAX_LOG_BYTES" in (await ending).error
+
+
 async def test_calls_beyond_the_concurrency_limit_wait_their_turn(instant_sim, tmp_path):
     instant_sim.tenant.faults.add("GET /v1/projects", "stall", times=99)
     async with (

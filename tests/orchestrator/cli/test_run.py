@@ -102,7 +102,10 @@ def test_confirm_without_a_terminal_is_a_no(cli, simulator):
 
 def test_ctrl_c_cancels_and_still_lists_the_changes(cli, simulator):
     (cli.cwd / "job.js").write_text(CREATE + "console.log(`waiting for ${id}`); await sleep(600_000);")
-    with cli.start("run", "job.js") as child:
+    # A shell that runs the tests in the background has them ignore Ctrl-C, and a child would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with cli.start("run", "--timeout", "2m", "job.js") as child:
+        signal.signal(signal.SIGINT, inherited)
         progress = next(line for line in child.stderr if "waiting for" in line)
         os.killpg(child.pid, signal.SIGINT)  # A terminal signals the whole group.
         rest = child.stderr.read()

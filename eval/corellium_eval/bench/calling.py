@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -68,14 +69,16 @@ async def download(plan: Plan) -> Result:
 
 async def download_memory(plan: Plan) -> Result:
     """The size in the plan, and a tenth of it: the time may grow with the size, the memory may not."""
-    memory, times = [], []
+    memory, times, plain = [], [], []
     for size in (plan.memory_mb // 10, plan.memory_mb):
         memory.append(Series(f"{size} MiB", "MB added", []))
         times.append(Series(f"{size} MiB", "ms", []))
+        plain.append(Series(f"{size} MiB, direct HTTPS", "ms", []))
         with simulator("--big-file-mb", size) as tenant, closing(Direct(tenant)) as direct:
             path = _big_file_path(direct)
             digest = direct.download(path)
             for _ in range(plan.slow_repeats):
+                plain[-1].samples.append(_directly(direct, partial(direct.download, path)))
                 async with corellium(tenant, plan.level) as server:
                     before = _reset_peak_memory(server)
                     times[-1].samples.append(await _download(server, path, digest))
@@ -85,7 +88,7 @@ async def download_memory(plan: Plan) -> Result:
         Verdict("more memory for ten times the size", memory[1].median - memory[0].median, " MB", 10),
         Verdict("time for ten times the size", times[1].median / times[0].median, "x", 10),
     ]
-    return Result(f"Memory for a {plan.memory_mb} MiB download", memory + times, verdicts)
+    return Result(f"Memory for a {plan.memory_mb} MiB download", memory + times + plain, verdicts)
 
 
 async def scaling(plan: Plan) -> Result:

@@ -1,5 +1,6 @@
 """`serve`: the MCP server."""
 
+import gc
 import sys
 
 import click
@@ -17,8 +18,12 @@ def command(demo: bool) -> None:
     An MCP client starts this for you: see `corellium-mcp config --help`. With a missing or wrong setting
     the server stays up, search works, and each run reports the problem.
     """
+    # Imports make no garbage, so the collector would only slow them.
+    gc.disable()
     from corellium_mcp.server import serve
 
+    gc.freeze()
+    gc.enable()
     with open_target(demo=demo) as target:
         if target.settings.problem:
             click.echo(f"No script can run until this is fixed:\n{target.settings.problem}", err=True)

@@ -99,3 +99,19 @@ async def test_the_server_stays_up_and_names_the_fix(instant_sim, recorder, tmp_
             reply = await client.run("return corellium.projects.list()")
             assert "GET /v1/projects" in await client.search("list projects")
     assert reply["status"] == "failed" and re.search(said, reply["error"], re.DOTALL), reply
+
+
+async def test_an_existing_script_runs_unchanged_in_the_demo(docker_host, tmp_path):
+    script = """async () => {
+      const projects = await corellium.get('/v1/projects');
+      const phone = await corellium.instances.createAndBoot({ project: projects[0].id, flavor: 'iphone16pro', os: '18.0' });
+      const agent = await phone.agent();
+      await agent.installApp('https://example.com/app.ipa');
+      await agent.runApp('com.example.app');
+      return { id: phone.id, shot: (await phone.screenshot()).path };
+    }"""  # noqa: E501
+    async with connect(None, tmp_path, None, args=("serve", "--demo")) as client:
+        reply = await client.run(script)
+    assert (reply["ok"], reply["sandbox"], reply["blocked"]) == (True, "gvisor", []), reply
+    assert reply["result"]["id"] == reply["changes"][0]["id"]
+    assert Path(reply["result"]["shot"]).read_bytes().startswith(b"\x89PNG")

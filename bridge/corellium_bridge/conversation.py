@@ -16,7 +16,7 @@ from corellium_bridge.replies import Reply
 from corellium_bridge.session import Session
 
 # What a line costs beyond its text, so that empty lines count too.
-LOG_LINE_BYTES = 16
+LOG_LINE_BYTES = 64
 FRAMES_IN_FLIGHT = 4
 LARGE_ANSWERS = ("artifacts.read", "artifacts.list", "artifacts.parse")
 LARGE_ANSWERS_AT_ONCE = 4

@@ -105,7 +105,7 @@ class Resolver:
         rest = {name: value for name, value in given.items() if name not in known}
         for name in (*in_path, *(p.name for p in in_query if p.required)):
             if given.get(name, "") == "":
-                hint = f" Did you mean it by `{_nearest(name, list(rest))}`?" if rest else ""
+                hint = f" Rename `{_nearest(name, list(rest))}` if that is it." if rest else ""
                 raise CallError(f"corellium.api.{call.member} needs `{name}` ({operation.key}).{hint}")
         if rest and operation.method == "GET":
             unknown = next(iter(rest))

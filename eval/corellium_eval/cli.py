@@ -1,10 +1,11 @@
 """The `corellium-eval` command."""
 
-import importlib
+from types import MappingProxyType
 
 import click
 
 from corellium_eval.errors import EvalError, first_cause
+from corellium_mcp.cli.lazy import LazyGroup
 
 # Each module exposes `command`. Summaries stand here so that --help imports none of them.
 COMMANDS = {
@@ -19,15 +20,8 @@ COMMANDS = {
 }
 
 
-class LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"corellium_eval.{COMMANDS[cmd_name][0]}").command
-        return command
+class Commands(LazyGroup):
+    modules = MappingProxyType({name: f"corellium_eval.{module}" for name, (module, _) in COMMANDS.items()})
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -49,7 +43,7 @@ class LazyGroup(click.Group):
             ) from error
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="corellium-mcp")
 def main() -> None:
     """Measure code mode against a server with one tool for each operation."""

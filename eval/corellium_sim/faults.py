@@ -20,7 +20,6 @@ class Fault:
     location: str
     after: bool
     midway: bool
-    fired: int = 0
 
 
 class Faults:
@@ -66,6 +65,5 @@ class Faults:
                     continue
                 if fault.rate is None or self._random.random() < fault.rate:
                     fault.remaining = None if fault.remaining is None else fault.remaining - 1
-                    fault.fired += 1
                     return fault
         return None

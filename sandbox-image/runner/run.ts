@@ -10,7 +10,7 @@ import { explain } from "./errors.ts";
 import { serialize } from "./serialize.ts";
 
 const MAX_LINE_CHARS = 1024 * 1024;
-const LOG_LINE_BYTES = 16;
+const LOG_LINE_BYTES = 64;
 const PREVIEW_CHARS = 2000;
 const HEADER_ROOM_BYTES = 1024;
 // How long a failed script waits for answers to calls already sent, so that their outcome is on record.

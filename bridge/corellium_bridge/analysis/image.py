@@ -9,7 +9,7 @@ from PIL import Image
 from corellium_bridge.analysis.problems import Unreadable
 
 # Clients reject images over 2000 px, and models rescale large ones without saying by how much.
-LONGEST_SIDE = 1280
+LONGEST_SIDE = 1400
 MAX_PIXELS = 50_000_000
 MAX_PNG_BYTES = 500_000
 

@@ -1,10 +1,11 @@
 """The `corellium-mcp` command. Each command's module is imported only when it is called."""
 
-import importlib
 from pathlib import Path
+from types import MappingProxyType
 
 import click
 
+from corellium_mcp.cli.lazy import LazyGroup
 from corellium_mcp.cli.options import env_file_option
 
 COMMANDS = (
@@ -22,30 +23,13 @@ COMMANDS = (
 )
 
 
-class LazyGroup(click.Group):
-    """Keeps the other commands' imports out of the time that a client waits for `serve`."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
-        return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        try:
-            return super().resolve_command(ctx, args)
-        except click.NoSuchCommand:
-            raise click.NoSuchCommand(args[0], possibilities=COMMANDS, ctx=ctx) from None
+class Commands(LazyGroup):
+    modules = MappingProxyType({name: f"{__name__}.{name}" for name in COMMANDS})
 
 
 @click.group(
     "corellium-mcp",
-    cls=LazyGroup,
+    cls=Commands,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="New here? `corellium-mcp demo` needs no account. Settings are CORELLIUM_* environment variables.",

@@ -62,7 +62,7 @@ export async function toBytes(data: unknown): Promise<Uint8Array> {
   return new TextEncoder().encode(typeof data === "string" ? data : JSON.stringify(data, wireValue));
 }
 
-function statArtifact(artifact: ArtifactRef): Promise<Artifact> {
+export function statArtifact(artifact: ArtifactRef): Promise<Artifact> {
   return call({ op: "artifacts.stat", path: pathOf(artifact) });
 }
 

@@ -7,6 +7,7 @@ import { render } from "./serialize.ts";
 export const SCRIPT_NAME = "corellium-script";
 
 const SCRIPT_FRAME = new RegExp(`${SCRIPT_NAME}(?:, <anonymous>)?:(\\d+):\\d+`);
+const TEXT_BEFORE_FENCE = /^(?!```)[^]*\n```\w+[ \t]*\r?\n/;
 const MAX_MESSAGE_CHARS = 4000;
 const MAX_QUOTED_CHARS = 160;
 
@@ -64,12 +65,19 @@ function lineOf(error: unknown, submittedLine: (line: number) => number): number
   return frame ? submittedLine(Number(frame[1])) : undefined;
 }
 
+function hintFor(error: unknown, code: string, account: string): string | undefined {
+  if (error instanceof CallError) return undefined;
+  // What stands before a fence may be code too, so it is never dropped on a guess.
+  if (error instanceof ScriptSyntaxError && TEXT_BEFORE_FENCE.test(code.trimStart())) {
+    return "Send the script alone, without the text before its code fence.";
+  }
+  return HINTS.find(([pattern]) => pattern.test(account))?.[1];
+}
+
 export function explain(error: unknown, code: string, submittedLine: (line: number) => number): string {
   const cause = clip(causeOf(error), MAX_MESSAGE_CHARS);
   const lines = code.trimEnd().split(/\r\n|[\n\r\u2028\u2029]/);
   const line = Math.min(lineOf(error, submittedLine) ?? 0, lines.length);
   const place = line > 0 && `At line ${line}: ${clip(lines[line - 1].trim(), MAX_QUOTED_CHARS)}`;
-  const hint = !(error instanceof CallError) &&
-    HINTS.find(([pattern]) => pattern.test(`${cause}\n${place}`))?.[1];
-  return [cause, place, hint].filter(Boolean).join("\n").toWellFormed();
+  return [cause, place, hintFor(error, code, `${cause}\n${place}`)].filter(Boolean).join("\n").toWellFormed();
 }

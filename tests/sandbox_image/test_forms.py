@@ -78,6 +78,7 @@ ERRORS = {
         4,
         "Cannot read properties of null",
     ),
+    "prose before a fence": ("Here it is:\n```js\nreturn 1\n```", 1, "Send the script alone"),
     "after an enum": ("enum A { x }\n\n\n// Note.\nconst b = 1; throw new Error('no');", 5, "Error: no"),
     "import": ('const a = 1;\nimport fs from "fs";\nreturn fs;', 2, "no modules"),
     "require": ('\nconst fs = require("fs");', 2, "no modules"),

@@ -1,11 +1,11 @@
 // SQL on a pulled database, run inside the sandbox.
 
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import type { ArtifactRef } from "../artifacts.ts";
+import { type ArtifactRef, statArtifact } from "../artifacts.ts";
 import type { Json } from "../bridge.ts";
 import { CallError } from "../errors.ts";
 import { logWarnings } from "./parsed.ts";
-import { describe, findWal, isDatabase, readHeader, usesWal } from "./wal.ts";
+import { findWal, isDatabase, readHeader, usesWal } from "./wal.ts";
 import { workingCopy } from "./working-copy.ts";
 
 export interface SqliteOptions {
@@ -49,13 +49,13 @@ export async function sqlite(
   options?: unknown[] | SqliteOptions,
 ): Promise<SqliteRows> {
   const { params = [], limit = 10_000, wal } = checked(sql, options);
-  const file = await describe(artifact);
+  const file = await statArtifact(artifact);
   const header = await readHeader(file);
   if (!isDatabase(header)) {
     const cause = file.bytes === 0 ? "it is empty" : "it is something else, or encrypted as by SQLCipher";
     throw new CallError(`${file.name} is not a SQLite database: ${cause}.`);
   }
-  const log = wal ? await describe(wal) : wal !== false && usesWal(header) ? await findWal(file) : null;
+  const log = wal ? await statArtifact(wal) : wal !== false && usesWal(header) ? await findWal(file) : null;
   const result = turn.then(async () => {
     const copy = await workingCopy(file, log);
     const warnings = [...log === undefined ? [NO_WAL] : [], ...copy.warnings];

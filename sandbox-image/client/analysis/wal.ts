@@ -2,7 +2,7 @@
 // right or wrong, so the log is pulled with its database and the pair is kept by name.
 
 import { filePath } from "../agent/transfer.ts";
-import { type Artifact, type ArtifactRef, pathOf } from "../artifacts.ts";
+import { type Artifact, statArtifact } from "../artifacts.ts";
 import { call, request } from "../bridge.ts";
 import { CallError } from "../errors.ts";
 
@@ -25,10 +25,6 @@ export function isDatabase(header: Uint8Array): boolean {
 
 export function usesWal(header: Uint8Array): boolean {
   return isDatabase(header) && header[READ_VERSION_OFFSET] === WAL_MODE;
-}
-
-export function describe(artifact: ArtifactRef): Promise<Artifact> {
-  return call({ op: "artifacts.stat", path: pathOf(artifact) });
 }
 
 export function readHeader({ path }: Artifact): Promise<Uint8Array> {
@@ -56,7 +52,7 @@ export async function findWal(database: Artifact): Promise<Artifact | null | und
   if (pulled.has(database.path)) return pulled.get(database.path);
   for (const suffix of [PULLED_SUFFIX, "-wal"]) {
     try {
-      return await describe(database.path + suffix);
+      return await statArtifact(database.path + suffix);
     } catch (error) {
       if (!(error instanceof CallError)) throw error;
     }

@@ -8,6 +8,7 @@ import {
   NETDUMP,
   NETWORK_MONITOR,
   record,
+  SETTLE_MS,
   switchOff,
   switchOn,
 } from "./recorders.ts";
@@ -31,8 +32,6 @@ export interface TrafficOptions {
   /** The pause between switching on and the activity. Traffic in the first 5 s, the default, can be missed. */
   settleMs?: number;
 }
-
-const SETTLE_MS = 5000;
 
 function filterBody(filter: NetdumpFilter = {}): object {
   if (typeof filter !== "object") {

@@ -38,6 +38,8 @@ export const NETDUMP: Recorder = { label: "netdump", route: "netdump", field: "n
 export const CORE_TRACE: Recorder = { label: "CoreTrace", route: "strace", field: "coreTrace" };
 export const HYPER_TRACE: Recorder = { label: "HyperTrace", route: "btrace", field: "hyperTrace" };
 
+/** Requests in the first seconds after a network capture starts can be refused or missed. */
+export const SETTLE_MS = 5000;
 const SWITCH_TIMEOUT_MS = 2 * MINUTE_MS;
 
 /** HyperTrace reports `enabling`, `enabled`, `disabling` or `disabled`; the others a boolean. */

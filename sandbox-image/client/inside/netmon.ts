@@ -4,6 +4,7 @@ import {
   checkActivity,
   NETWORK_MONITOR,
   perform,
+  SETTLE_MS,
   stopAfter,
   switchOff,
   switchOn,
@@ -28,8 +29,6 @@ export interface MonitorOptions {
   onExchange?: (exchange: Exchange) => unknown;
 }
 
-// Requests in the first seconds after the monitor starts can be refused.
-const SETTLE_MS = 5000;
 const PAUSE_MS = 300;
 const LONGEST_TAIL_MS = 5000;
 const MAX_EXCHANGES = 20_000;

@@ -12,21 +12,24 @@ from importlib.resources import files
 from pathlib import Path
 
 import click
+from pydantic import BaseModel, Field, ValidationError
 
+from corellium_eval import storage
 from corellium_eval.errors import EvalError
+from corellium_eval.report.statistics import percentile
 from corellium_eval.scoring import tokens
 from corellium_mcp.search import Search, SearchError
 from corellium_mcp.settings.model import SearchSettings
+from corellium_mcp.settings.text import TextError, decode_text
 from corellium_spec.catalog import load_catalog
 
 QUERY_SETS = ("held-out", "blind", "tuning")
 _ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE|WS) /\S+")
 
 
-@dataclass(frozen=True)
-class LabelledQuery:
+class LabelledQuery(BaseModel):
     query: str
-    accept: Sequence[str]
+    accept: list[str] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,25 @@ def load_queries(source: str) -> list[LabelledQuery]:
     """One of `QUERY_SETS`, or a file of JSON lines with `query` and `accept`."""
     file = files("corellium_eval") / "queries" / f"{source}.jsonl" if source in QUERY_SETS else Path(source)
     try:
-        rows = [json.loads(line) for line in file.read_text("utf-8").splitlines() if line.strip()]
-        queries = [LabelledQuery(row["query"], row["accept"]) for row in rows]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise EvalError(f"Cannot read {source} as JSON lines with `query` and `accept`: {error}") from error
+        lines = decode_text(file.read_bytes()).split("\n")
+    except OSError as error:
+        raise EvalError(
+            f"Cannot read {source}: {error.strerror}. Name a file or one of {QUERY_SETS}."
+        ) from error
+    except TextError as error:
+        raise EvalError(f"{source} {error}") from error
+    queries = [_query(line, f"Line {n} of {source}") for n, line in enumerate(lines, start=1) if line.strip()]
     if not queries:
         raise EvalError(f"{source} holds no queries.")
     return queries
+
+
+def _query(line: str, place: str) -> LabelledQuery:
+    try:
+        return LabelledQuery.model_validate_json(line)
+    except ValidationError as error:
+        example = '{"query": "list devices", "accept": ["GET /v1/instances"]}'
+        raise EvalError(f"{storage.describe_invalid(place, error)}. A line reads {example}.") from error
 
 
 def routes_in(reply: str) -> list[str]:
@@ -93,7 +108,7 @@ async def measure(
         for miss in found.misses if show_misses else ():
             click.echo(f"{engine}, {kind or 'any'}: {miss}", err=True)
         size = statistics.mean(map(tokens.count, replies))
-        median, p95 = statistics.median(times), sorted(times)[int(0.95 * len(times))]
+        median, p95 = statistics.median(times), percentile(times, 95)
         rows.append(Measurement(engine, kind or "any", found.hit_at_1, found.hit_at_5, size, median, p95))
     await search.aclose()
     return rows

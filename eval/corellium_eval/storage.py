@@ -51,6 +51,6 @@ def check_format(path: Path, document: Any, model: type[BaseModel]) -> None:
         raise EvalError(f"{path} has {has}; this release reads a {model.__name__.lower()} of format {known}.")
 
 
-def describe_invalid(path: Path, error: ValidationError) -> str:
+def describe_invalid(place: Path | str, error: ValidationError) -> str:
     problems = [f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()[:5]]
-    return f"{path} is not valid. " + "; ".join(problems)
+    return f"{place} is not valid. " + "; ".join(problem.removeprefix(": ") for problem in problems)

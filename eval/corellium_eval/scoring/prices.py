@@ -11,6 +11,7 @@ from corellium_eval import storage
 from corellium_eval.errors import EvalError
 from corellium_eval.storage import Strict
 from corellium_eval.transcript import Usage
+from corellium_mcp.settings.text import decode_text
 
 PRICES_FILE = Path(__file__).parent / "prices.toml"
 
@@ -52,7 +53,7 @@ class Prices(Strict):
 def load_prices(path: Path | None = None) -> Prices:
     path = path or PRICES_FILE
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(decode_text(path.read_bytes()))
         storage.check_format(path, document, Prices)
         prices = Prices.model_validate(document)
     except ValidationError as error:

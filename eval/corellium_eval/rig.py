@@ -18,11 +18,8 @@ from corellium_eval.backends.base import Backend
 from corellium_eval.backends.front import Front, open_front
 from corellium_eval.tasks.model import Task
 from corellium_eval.transcript import Arm, TenantCall, Transcript, Turn, attempt_name
-from corellium_mcp.settings.model import Level, SandboxSettings, Settings
+from corellium_mcp.settings.model import LEVELS, SandboxSettings, Settings
 from corellium_spec.model import Effect
-
-LEVELS: tuple[Level, ...] = ("gvisor", "docker", "process")
-SIMULATED_DOWNLOAD_HOST = "example.com"
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ async def open_rig(arm: Arm, conditions: Conditions) -> AsyncIterator[Rig]:
 
 def _settings(folder: Path, tenant: Tenant, conditions: Conditions) -> Settings:
     artifacts = folder / "artifacts"
-    downloads = Inputs(download_hosts=(SIMULATED_DOWNLOAD_HOST,))
+    downloads = Inputs(download_hosts=(corellium_sim.DOWNLOAD_HOST,))
     simulated = BridgeSettings(artifacts, folder / "audit.jsonl", inputs=downloads)
     bridge = conditions.operator or simulated
     inputs = replace(bridge.inputs, dirs=(folder / "inputs", *bridge.inputs.dirs))

@@ -10,7 +10,7 @@ from corellium_eval import storage
 from corellium_eval.agents.base import Agent
 from corellium_eval.rig import Conditions, open_rig
 from corellium_eval.tasks.model import Task
-from corellium_eval.transcript import Arm, Transcript, attempt_name
+from corellium_eval.transcript import Arm, Transcript, transcript_path
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,7 @@ class Job:
     repeat: int
 
     def path(self, folder: Path) -> Path:
-        return (
-            folder
-            / "transcripts"
-            / f"{attempt_name(self.agent.model, self.task.id, self.arm, self.repeat)}.json"
-        )
+        return transcript_path(folder, self.agent.model, self.task.id, self.arm, self.repeat)
 
 
 def plan(tasks: Sequence[Task], arms: Sequence[Arm], agents: Sequence[Agent], repeats: int) -> list[Job]:

@@ -16,7 +16,6 @@ import click
 from corellium_bridge import audit
 from corellium_bridge.config import MIB
 from corellium_eval.bench.servers import (
-    LEVELS,
     Server,
     corellium_command,
     corellium_environment,
@@ -24,7 +23,7 @@ from corellium_eval.bench.servers import (
     server_folder,
     simulator,
 )
-from corellium_mcp.settings.model import Level
+from corellium_mcp.settings.model import LEVELS, Level
 
 MARK = re.compile(r"soak-\d+-mark")
 INJECTED = "an injected fault"

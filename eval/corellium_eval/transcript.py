@@ -117,6 +117,10 @@ def attempt_name(model: str, task: str, arm: Arm, repeat: int | str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', model).lstrip('.')}.{task}.{arm}.{repeat}"
 
 
+def transcript_path(folder: Path, model: str, task: str, arm: Arm, repeat: int | str) -> Path:
+    return folder / "transcripts" / f"{attempt_name(model, task, arm, repeat)}.json"
+
+
 def load_transcripts(folder: Path) -> list[Transcript]:
     """Reads a folder of transcripts, or that of a run."""
     if (folder / "transcripts").is_dir():

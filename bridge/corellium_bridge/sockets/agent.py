@@ -8,13 +8,12 @@ import struct
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
-import orjson
 from websockets import ConnectionClosed
 from websockets.protocol import State
 
+from corellium_bridge import jsonio
 from corellium_bridge.config import KIB
 from corellium_bridge.errors import CallError
-from corellium_bridge.jsonio import deeper_than
 from corellium_bridge.sockets.dialer import MAX_MESSAGE_BYTES, Link
 
 COMMAND_SECONDS = 60.0
@@ -131,11 +130,10 @@ class AgentSocket:
 def parse_message(frame: str | bytes) -> Message | None:
     """A JSON object, or None for anything else."""
     try:
-        # Binary output may come as lone surrogates, which no reply to a script can hold.
-        message = orjson.loads(json.dumps(json.loads(frame), ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
+        message = jsonio.loads(frame)
+    except ValueError:
         return None
-    return message if isinstance(message, dict) and not deeper_than(message, MAX_DEPTH) else None
+    return message if isinstance(message, dict) and not jsonio.deeper_than(message, MAX_DEPTH) else None
 
 
 def check_reply(reply: Message, op: str, link: Link) -> None:

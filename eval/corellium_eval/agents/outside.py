@@ -19,7 +19,7 @@ from corellium_eval.rig import Conditions, choose_sandbox, open_rig
 from corellium_eval.storage import Strict
 from corellium_eval.tasks.load import load_tasks, unknown_task
 from corellium_eval.tasks.model import Task
-from corellium_eval.transcript import AgentKind, Arm, ToolCall, attempt_name
+from corellium_eval.transcript import AgentKind, Arm, ToolCall, transcript_path
 from corellium_spec.catalog import load_catalog
 
 Letter = tuple[dict[str, Any], asyncio.StreamWriter]
@@ -108,9 +108,7 @@ async def host(order: Order, pictures: Path) -> None:
         lambda attempt: _tell_starter({"instructions": INSTRUCTIONS, "prompt": attempt.prompt}),
     )
     conditions = Conditions(SimulatorBackend(load_catalog()), choose_sandbox(order.sandbox))
-    saved = (
-        order.out / "transcripts" / f"{attempt_name(order.model, order.task, order.arm, order.attempt)}.json"
-    )
+    saved = transcript_path(order.out, order.model, order.task, order.arm, order.attempt)
     address = mailbox.socket_path(order.attempt)
     server = await asyncio.start_unix_server(agent.receive, address, limit=mailbox.MOST_BYTES)
     async with open_rig(order.arm, conditions) as rig:

@@ -9,10 +9,9 @@ import click
 
 from corellium_eval.bench import calling, report, starting
 from corellium_eval.bench.model import Plan, Result
-from corellium_eval.bench.servers import LEVELS
 from corellium_eval.errors import EvalError
 from corellium_mcp.sandbox.base import SandboxUnavailable
-from corellium_mcp.settings.model import Level
+from corellium_mcp.settings.model import LEVELS, Level
 
 MEASURES: dict[str, Callable[[Plan], Coroutine[Any, Any, Result]]] = {
     "empty": starting.empty_run,

@@ -25,7 +25,6 @@ from corellium_mcp.sandbox.engine import cpu_seconds_of
 from corellium_mcp.sandbox.owner import Owner
 from corellium_mcp.settings.model import Level
 
-LEVELS = ("gvisor", "docker", "process")
 _QUIET_SECONDS = 0.5
 _QUIET_CPU_SECONDS = 0.03
 

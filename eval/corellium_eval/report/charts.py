@@ -25,8 +25,8 @@ def draw(summaries: Sequence[ModelSummary], scores: Sequence[Score], stem: Path)
     compared = [summary for summary in summaries if summary.arms]
     figures = {"overview": _overview(compared)} if compared else {}
     for index, summary in enumerate(compared, start=1):
-        own = [score for score in scores if score.model == summary.model and not score.code_only]
-        figures[f"tasks-{index}"] = _by_task(summary, own)
+        own = [score for score in scores if (score.model, score.agent) == (summary.model, summary.agent)]
+        figures[f"tasks-{index}"] = _by_task(summary, [score for score in own if not score.code_only])
     paths = [stem.with_name(f"{stem.name}-{name}.png") for name in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
         figure.savefig(path, dpi=110)

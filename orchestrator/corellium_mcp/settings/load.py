@@ -13,14 +13,13 @@ import platformdirs
 
 from corellium_bridge.config import BridgeSettings, Ceiling, DestructiveMode, Inputs, Limits, Tenant
 from corellium_mcp.settings import paths, values
-from corellium_mcp.settings.model import Level, SandboxSettings, SearchSettings, Settings
+from corellium_mcp.settings.model import LEVELS, Level, SandboxSettings, SearchSettings, Settings
 from corellium_mcp.settings.names import LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
 from corellium_mcp.settings.sources import Sources, gather
 
 Value = TypeVar("Value")
 Default = TypeVar("Default")
 
-LEVELS: tuple[Level, ...] = get_args(Level)
 DESTRUCTIVE_MODES: tuple[DestructiveMode, ...] = get_args(DestructiveMode)
 LARGEST_POOL = 64
 

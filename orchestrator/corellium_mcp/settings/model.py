@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from corellium_bridge.config import BridgeSettings, Tenant
 
 Level = Literal["gvisor", "docker", "process"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+"""Strongest first."""
 
 
 @dataclass(frozen=True)

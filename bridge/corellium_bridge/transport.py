@@ -13,6 +13,9 @@ from corellium_bridge.http1 import DirectConnection
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
+UNPACED_LANES = 16
+# About the processor time of a TLS handshake, so waiting this long for a lane to come back loses little.
+OPENING_PACE_SECONDS = 0.005
 
 
 def proxy_for(url: httpx.URL) -> str | None:
@@ -38,24 +41,40 @@ class Lanes:
     """Lends one connection to each request, the most recently used first.
 
     httpx's own pool compares every waiting request with every connection, which under `Promise.all` costs more than
-    the requests do.
+    the requests do. So would a handshake for each request of a burst: beyond the first few, lanes open at a pace, and a
+    waiting request takes one that comes back meanwhile.
     """
 
     def __init__(self, url: httpx.URL, context: ssl.SSLContext) -> None:
         self._url = url
         self._context = context
         self._idle: list[tuple[float, httpx.AsyncBaseTransport]] = []
+        self._lent = 0
+        self._queue = asyncio.Lock()
+        self._returned = asyncio.Event()
 
     @contextlib.asynccontextmanager
     async def lend(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
         now = asyncio.get_running_loop().time
         while self._idle and now() - self._idle[0][0] > KEEP_ALIVE_SECONDS:
             await self._idle.pop(0)[1].aclose()
-        lane = self._idle.pop()[1] if self._idle else connection(self._url, self._context)
+        async with self._queue:
+            if not self._idle and self._lent >= UNPACED_LANES:
+                await self._wait_for_a_return()
+            lane = self._idle.pop()[1] if self._idle else connection(self._url, self._context)
+        self._lent += 1
         try:
             yield lane
         finally:
+            self._lent -= 1
             self._idle.append((now(), lane))
+            self._returned.set()
+
+    async def _wait_for_a_return(self) -> None:
+        self._returned.clear()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(OPENING_PACE_SECONDS):
+                await self._returned.wait()
 
     async def aclose(self) -> None:
         while self._idle:

@@ -48,9 +48,11 @@ async def parallel_calls(plan: Plan) -> Result:
     ours, one = Series(OURS, "ms", samples[1:]), Series("one direct call", "ms", plain)
     cold = Series("the first time, connecting", "ms", samples[:1])
     title = f"{plan.parallel_calls} parallel GETs to a tenant that takes {TENANT_LATENCY_MS} ms"
-    return Result(
-        title, [ours, cold, one], [Verdict("time against one call", ours.median / one.median, "x", 10)]
-    )
+    verdicts = [
+        Verdict("time against one call", ours.median / one.median, "x", 10),
+        Verdict("the first time against one call", cold.median / one.median, "x", 10),
+    ]
+    return Result(title, [ours, cold, one], verdicts)
 
 
 async def download(plan: Plan) -> Result:

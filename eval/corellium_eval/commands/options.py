@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from corellium_mcp.settings.model import LEVELS
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -25,7 +27,7 @@ spec_option = click.option(
 )
 sandbox_option = click.option(
     "--sandbox",
-    type=click.Choice(["auto", "gvisor", "docker", "process"]),
+    type=click.Choice(["auto", *LEVELS]),
     default="auto",
     show_default=True,
     help="auto is the strongest level that works, or with a real tenant the one in your settings.",

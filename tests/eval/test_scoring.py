@@ -7,6 +7,7 @@ from corellium_eval import storage
 from corellium_eval.cli import main
 from corellium_eval.commands.report import make_scorer
 from corellium_eval.errors import EvalError
+from corellium_eval.report import charts
 from corellium_eval.report.summary import summarise
 from corellium_eval.scoring import tokens
 from corellium_eval.scoring.prices import Price, load_prices
@@ -166,9 +167,17 @@ def test_the_report_ranks_models_warns_of_scripts_and_keeps_text_as_text(tmp_pat
     report = json.loads(page.with_suffix(".json").read_text())
     strong = next(model for model in report["models"] if model["model"] == "strong")
     assert (strong["arms"]["code"]["success"]["value"], strong["comparison"]["tasks"]) == (1, 1)
-    charts = list(page.parent.glob("*.png"))
-    assert len(charts) == 4
-    assert all(chart.name in text for chart in charts)
+    pictures = list(page.parent.glob("*.png"))
+    assert len(pictures) == 4
+    assert all(picture.name in text for picture in pictures)
+
+
+def test_a_chart_holds_one_agents_attempts_though_another_has_the_same_model(scorer, tmp_path):
+    own = scorer.score(attempt())
+    other = scorer.score(attempt(agent="provider", arm="naive"))
+    *_, alone = charts.draw(summarise([own]), [own], tmp_path / "alone")
+    *_, beside = charts.draw(summarise([own]), [own, other], tmp_path / "beside")
+    assert beside.read_bytes() == alone.read_bytes()
 
 
 @pytest.mark.parametrize(("content", "cause"), [("{", "Cannot read"), ('{"format": 9}', "has format 9")])

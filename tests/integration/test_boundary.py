@@ -28,13 +28,6 @@ def sim():
         yield running
 
 
-@pytest.fixture(scope="module", params=["gvisor", "process"])
-def level(request):
-    if request.param == "gvisor":
-        request.getfixturevalue("docker_host")
-    return request.param
-
-
 @pytest.fixture(scope="module")
 async def client(sim, level, tmp_path_factory):
     async with connect(sim, tmp_path_factory.mktemp("boundary"), level, **LIMITS) as connection:

@@ -26,8 +26,8 @@ def sim():
 
 
 @pytest.fixture(scope="module")
-async def client(sim, tmp_path_factory):
-    async with connect(sim, tmp_path_factory.mktemp("databases")) as connection:
+async def client(sim, level, tmp_path_factory):
+    async with connect(sim, tmp_path_factory.mktemp("databases"), level) as connection:
         yield connection
 
 

@@ -2,12 +2,12 @@
 
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.audit import AuditLog
+from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import BridgeSettings
-from corellium_bridge.downloads import Downloader
 from corellium_bridge.policy import Grant
-from corellium_bridge.resolve import Resolver
 from corellium_bridge.session import Session
 from corellium_bridge.upstream import Upstream
+from corellium_bridge.upstream._downloads import Downloader
 from corellium_spec.model import Catalog
 
 

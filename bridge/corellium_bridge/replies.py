@@ -10,12 +10,12 @@ import orjson
 
 from corellium_bridge import jsonio
 from corellium_bridge.artifacts import Artifact
-from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.artifacts._writing import RunArtifacts
+from corellium_bridge.calls._resolve import Call
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import over_limit
 from corellium_bridge.masking import Masker, is_credential
-from corellium_bridge.resolve import Call
-from corellium_bridge.scope import Scope
+from corellium_bridge.policy._scope import Scope
 from corellium_bridge.upstream import Incoming, not_json, read_up_to
 
 NOT_JSON = object()

@@ -7,18 +7,18 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.artifacts._writing import RunArtifacts
+from corellium_bridge.audit._ledger import Entry, Ledger
+from corellium_bridge.calls._messages import ApiCall, Request
+from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, over_limit
-from corellium_bridge.facts import FactFinder
-from corellium_bridge.ledger import Entry, Ledger
+from corellium_bridge.inputs._loader import Sources
 from corellium_bridge.masking import Masker
-from corellium_bridge.messages import ApiCall, Request
 from corellium_bridge.policy import Grant, Verdict, judge
+from corellium_bridge.policy._circumstances import FactFinder
+from corellium_bridge.policy._scope import Scope
 from corellium_bridge.replies import Reply, ReplyReader
-from corellium_bridge.resolve import Call
-from corellium_bridge.scope import Scope
 from corellium_bridge.sockets import DeviceSockets
-from corellium_bridge.sources import Sources
 from corellium_bridge.upstream import Incoming, Outgoing
 from corellium_spec.model import SOCKET_METHOD, Effect
 

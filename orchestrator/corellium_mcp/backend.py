@@ -8,9 +8,9 @@ from corellium_bridge.bridge import Bridge
 from corellium_bridge.channel import reap_folders
 from corellium_bridge.config import Tenant
 from corellium_bridge.conversation import Conversation
-from corellium_bridge.downloads import Downloader
 from corellium_bridge.policy import Grant
 from corellium_bridge.upstream import Upstream
+from corellium_bridge.upstream._downloads import Downloader
 from corellium_mcp.runs.run import Run
 from corellium_mcp.sandbox.factory import open_sandbox
 from corellium_mcp.settings.model import Settings

@@ -138,6 +138,6 @@ def _result(reply: RunReply) -> types.CallToolResult:
 
 
 def _bad_arguments(error: ValidationError, model: type[BaseModel]) -> str:
-    from corellium_bridge.messages import describe
+    from corellium_bridge.calls._messages import describe
 
     return f"Nothing was done. {describe(error)}. The arguments are {', '.join(model.model_fields)}."

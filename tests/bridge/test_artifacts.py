@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from corellium_bridge.artifact_calls import ArtifactCalls
 from corellium_bridge.artifacts import ArtifactStore
-from corellium_bridge.capture import Draft
+from corellium_bridge.artifacts._writing import Draft
 from corellium_bridge.config import Limits
+from corellium_bridge.conversation._artifact_calls import ArtifactCalls
 from corellium_bridge.errors import CallError
 from tests.support.bridge import open_session
 

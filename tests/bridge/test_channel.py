@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from websockets.asyncio.client import unix_connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
 
-from corellium_bridge import frames
 from corellium_bridge.channel import Channel, reap_folders
+from corellium_bridge.channel import _frames as frames
 from corellium_bridge.config import Limits
 from corellium_bridge.conversation import Conversation
 from tests.support.bridge import open_session
@@ -119,7 +119,7 @@ async def test_calls_beyond_the_concurrency_limit_wait_their_turn(instant_sim, t
 
 
 async def test_only_dead_owners_folders_are_reaped():
-    dying = "import os; from corellium_bridge.folders import LockedFolder; print(LockedFolder().path, end='')"
+    dying = "import os; from corellium_bridge.channel._folders import LockedFolder; print(LockedFolder().path, end='')"
     left = subprocess.run([sys.executable, "-c", dying], capture_output=True, text=True, check=True).stdout
     with contextlib.closing(await Channel.open(Limits())) as live:
         reap_folders()

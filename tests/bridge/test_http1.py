@@ -8,8 +8,8 @@ import ssl
 import httpx
 import pytest
 
-from corellium_bridge.http1 import DirectConnection
-from corellium_bridge.transport import timeouts
+from corellium_bridge.upstream._connections import timeouts
+from corellium_bridge.upstream._http1 import DirectConnection
 
 pytestmark = pytest.mark.anyio
 

@@ -6,8 +6,8 @@ import ssl
 import httpx
 import pytest
 
-from corellium_bridge import transport
-from corellium_bridge.transport import UNPACED_LANES, Lanes
+from corellium_bridge.upstream import _connections as transport
+from corellium_bridge.upstream._connections import UNPACED_LANES, Lanes
 
 pytestmark = pytest.mark.anyio
 

@@ -2,11 +2,11 @@ import dataclasses
 
 import pytest
 
+from corellium_bridge.calls._messages import Request
+from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import Ceiling, Limits
 from corellium_bridge.errors import CallError
-from corellium_bridge.messages import Request
 from corellium_bridge.policy import Facts, Grant, judge
-from corellium_bridge.resolve import Resolver
 from corellium_spec.model import Effect, Operation
 from tests.support.bridge import builtin_catalog, open_session
 from tests.support.recorder import Answer

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from corellium_bridge.calls._messages import ApiCall, Request
+from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import Ceiling, Limits, Tenant
 from corellium_bridge.errors import CallError
-from corellium_bridge.messages import ApiCall, Request
 from corellium_bridge.policy import Facts, Grant, judge
-from corellium_bridge.resolve import Resolver
 from corellium_bridge.upstream import Outgoing, Upstream
 from tests.support.bridge import builtin_catalog
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from corellium_bridge.calls._messages import Source
 from corellium_bridge.config import Inputs, Limits
-from corellium_bridge.downloads import Downloader
 from corellium_bridge.errors import CallError
-from corellium_bridge.messages import Source
+from corellium_bridge.upstream._downloads import Downloader
 from tests.support.bridge import open_session
 from tests.support.recorder import Answer
 

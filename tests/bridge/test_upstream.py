@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from corellium_bridge import upstream
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError
 from tests.support.bridge import open_session
@@ -27,7 +26,7 @@ def pauses(monkeypatch):
             asked.append(seconds)
         await sleep(0)
 
-    monkeypatch.setattr(upstream.asyncio, "sleep", note)
+    monkeypatch.setattr(asyncio, "sleep", note)
     return asked
 
 

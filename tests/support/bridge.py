@@ -5,11 +5,11 @@ import functools
 import itertools
 
 from corellium_bridge.bridge import Bridge
+from corellium_bridge.calls._messages import Request
 from corellium_bridge.config import BridgeSettings, Ceiling, Inputs, Limits, Tenant
-from corellium_bridge.downloads import Downloader
-from corellium_bridge.messages import Request
 from corellium_bridge.policy import Grant
 from corellium_bridge.upstream import Upstream
+from corellium_bridge.upstream._downloads import Downloader
 from corellium_spec.catalog import load_catalog
 
 builtin_catalog = functools.cache(load_catalog)

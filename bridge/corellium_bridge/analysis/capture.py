@@ -6,8 +6,8 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import IO, Any
 
+from corellium_bridge.analysis._traffic import MAX_ROWS, Findings
 from corellium_bridge.analysis.filters import MAX_LIMIT, Filters, read_filters
-from corellium_bridge.analysis.findings import MAX_ROWS, Findings
 from corellium_bridge.analysis.frames import Frame, read_frames
 from corellium_bridge.analysis.packets import LINK_TYPES, Packet, decode
 from corellium_bridge.analysis.problems import Damaged

@@ -10,7 +10,7 @@ from typing import Any
 
 import dpkt
 
-from corellium_bridge.analysis.findings import MAX_BODY_BYTES, Findings, Request
+from corellium_bridge.analysis._traffic import MAX_BODY_BYTES, Findings, Request
 from corellium_bridge.analysis.tcp import Endpoint
 
 MAX_HEAD_BYTES = 64 * 1024

@@ -18,8 +18,8 @@ from websockets.asyncio.client import ClientConnection, connect
 from corellium_bridge.config import MIB
 from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.masking import LONG_WORD, MASK
-from corellium_bridge.transport import proxy_for
 from corellium_bridge.upstream import Upstream
+from corellium_bridge.upstream._connections import proxy_for
 
 OPEN_SECONDS = 20
 PING_SECONDS = 10

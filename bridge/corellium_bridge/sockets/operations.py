@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, Protocol
 
 from corellium_bridge.artifacts import Artifact
-from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.errors import NeverSent
 from corellium_bridge.sockets import arguments as args
 from corellium_bridge.sockets.agent import AgentSocket

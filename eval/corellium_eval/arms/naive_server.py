@@ -17,8 +17,8 @@ from corellium_bridge.analysis.image import scale_image
 from corellium_bridge.analysis.problems import Unreadable
 from corellium_bridge.artifacts import Artifact
 from corellium_bridge.bridge import Bridge
+from corellium_bridge.calls._messages import Source, Upload
 from corellium_bridge.errors import CallError
-from corellium_bridge.messages import Source, Upload
 from corellium_bridge.policy import Grant
 from corellium_eval.arms.naive_tools import FLAG, NEXT_PAGE, WAIT, naive_tools, to_request
 from corellium_eval.arms.pages import Pages

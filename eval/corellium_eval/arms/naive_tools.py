@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from corellium_bridge.messages import Multipart, Request, Source, Upload
-from corellium_bridge.resolve import MULTIPART, RAW, TAKES_A_FORM
-from corellium_bridge.routes import spell
+from corellium_bridge.calls._messages import Multipart, Request, Source, Upload
+from corellium_bridge.calls._resolve import MULTIPART, RAW, TAKES_A_FORM
+from corellium_bridge.calls._routes import spell
 from corellium_eval.transcript import Tool
 from corellium_spec.model import SOCKET_METHOD, Catalog, Operation, Schema, referenced_name
 from corellium_spec.templates import PLACEHOLDER

@@ -15,11 +15,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from websockets import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.asyncio.client import ClientConnection, connect
 
+from corellium_bridge.calls._routes import Routes
 from corellium_bridge.config import Tenant
 from corellium_bridge.errors import CallError
-from corellium_bridge.routes import Routes
 from corellium_bridge.sockets.dialer import socket_url
-from corellium_bridge.transport import Lanes, proxy_for, timeouts
+from corellium_bridge.upstream._connections import Lanes, proxy_for, timeouts
 from corellium_eval import storage
 from corellium_eval.backends import probes
 from corellium_eval.backends.base import NO_ANSWER, Request, Response, accept, receive, send

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import orjson
 
+from corellium_bridge.calls._routes import Routes
 from corellium_bridge.errors import CallError
 from corellium_bridge.masking import MASK, Masker, is_credential
-from corellium_bridge.routes import Routes
 from corellium_eval.backends.base import ORIGIN_MARK, Request, Response
 from corellium_eval.backends.recording import Payload
 from corellium_spec.model import Operation

@@ -9,8 +9,8 @@ from corellium_bridge.errors import CallError
 from corellium_bridge.trim import MOST_BYTES_A_TOKEN, estimate_tokens, fit, fits, share
 
 if TYPE_CHECKING:
-    from corellium_bridge.capture import RunArtifacts
-    from corellium_bridge.images import Shown
+    from corellium_bridge.artifacts._writing import RunArtifacts
+    from corellium_bridge.conversation._images import Shown
 
 REPLY_TOKENS = 7500
 # For the fields that are never cut, and the note that says what was.

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from corellium_bridge.channel import Channel
+from corellium_bridge.channel._folders import LockedFolder
 from corellium_bridge.config import Limits
-from corellium_bridge.folders import LockedFolder
 from corellium_mcp.sandbox.base import Guest, SandboxUnavailable
 from corellium_mcp.sandbox.guest import RunnerGuest, open_channel
 from corellium_mcp.sandbox.limits import Exit, Usage

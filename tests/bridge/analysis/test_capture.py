@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corellium_bridge.analysis import findings, tcp
+from corellium_bridge.analysis import _traffic, tcp
 from corellium_bridge.analysis.capture import summarise_capture
 from corellium_bridge.analysis.problems import Unreadable
 from tests.support import captures as build
@@ -148,7 +148,7 @@ def test_headers_and_bodies_come_only_on_request():
     packets = Connection().send(b"POST / HTTP/1.1\r\nX-Key: k\r\nContent-Length: 5000\r\n\r\n" + b"p" * 5000)
     assert not {"headers", "body"} & summary(packets)["http"][0].keys()
     row = summary(packets, headers=True)["http"][0]
-    assert (row["headers"]["x-key"], row["body"]) == ("k", "p" * findings.MAX_BODY_BYTES)
+    assert (row["headers"]["x-key"], row["body"]) == ("k", "p" * _traffic.MAX_BODY_BYTES)
 
 
 def test_a_cut_table_states_its_whole_length():
@@ -211,7 +211,7 @@ def test_any_damage_gives_a_summary(whole, changes):
 
 def test_memory_does_not_grow_with_the_capture(monkeypatch):
     monkeypatch.setattr(tcp, "MAX_CONNECTIONS", 100)
-    monkeypatch.setattr(findings, "MAX_ROWS", 100)
+    monkeypatch.setattr(_traffic, "MAX_ROWS", 100)
 
     def peak(count):
         connections = (Connection(server=f"10.0.{n // 256}.{n % 256}") for n in range(count))

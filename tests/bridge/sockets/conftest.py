@@ -7,7 +7,7 @@ from websockets.asyncio.server import serve
 
 import corellium_sim
 from corellium_bridge.artifacts import ArtifactStore
-from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.config import Limits, Tenant
 from corellium_bridge.masking import Masker
 from corellium_bridge.sockets import DeviceSockets

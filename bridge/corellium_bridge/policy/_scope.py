@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from corellium_bridge.calls._resolve import Call
+from corellium_bridge.calls._routes import SEPARATOR
 from corellium_bridge.errors import CallError
-from corellium_bridge.facts import as_segment
-from corellium_bridge.resolve import Call
-from corellium_bridge.routes import SEPARATOR
+from corellium_bridge.policy._circumstances import as_segment
 from corellium_bridge.upstream import Upstream
 
 KIND_BY_ARGUMENT = {

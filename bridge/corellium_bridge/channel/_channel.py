@@ -14,10 +14,10 @@ from uvicorn.server import ServerState
 from websockets.exceptions import PayloadTooBig
 from websockets.frames import Frame
 
-from corellium_bridge import frames
+from corellium_bridge.channel import _frames as frames
+from corellium_bridge.channel._folders import LockedFolder, reap_folders
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import over_limit
-from corellium_bridge.folders import LockedFolder, reap_folders
 
 __all__ = ["SOCKET_NAME", "Channel", "Listener", "reap_folders"]
 

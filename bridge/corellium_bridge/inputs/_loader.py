@@ -5,13 +5,13 @@ from pathlib import PurePosixPath
 from typing import BinaryIO
 
 from corellium_bridge.artifacts import Artifact, open_artifact
-from corellium_bridge.capture import RunArtifacts
+from corellium_bridge.artifacts._writing import RunArtifacts
+from corellium_bridge.calls._messages import Source
 from corellium_bridge.config import BridgeSettings
-from corellium_bridge.downloads import Downloader
 from corellium_bridge.errors import CallError
-from corellium_bridge.local_files import open_local
-from corellium_bridge.messages import Source
+from corellium_bridge.inputs._local import open_local
 from corellium_bridge.upstream import file_chunks
+from corellium_bridge.upstream._downloads import Downloader
 
 
 class Sources:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from corellium_bridge.calls._resolve import Call
 from corellium_bridge.config import Ceiling
-from corellium_bridge.resolve import Call
 from corellium_spec.model import Effect
 
 SETS_STATE = frozenset({"PATCH /v1/instances/{instanceId}", "PUT /v1/instances/{instanceId}/state"})

@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from corellium_bridge.audit import AuditLog
+from corellium_bridge.audit._log import AuditLog
+from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.masking import Masker
 from corellium_bridge.policy import Grant, Verdict
-from corellium_bridge.resolve import Call
 from corellium_bridge.trim import fit
 from corellium_spec.model import Effect
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from corellium_bridge import jsonio
-from corellium_bridge.artifact_calls import ArtifactCalls
+from corellium_bridge.calls._messages import ApiCall, Request, checked
 from corellium_bridge.channel import Channel
+from corellium_bridge.channel._frames import ProtocolError
+from corellium_bridge.conversation._artifact_calls import ArtifactCalls
 from corellium_bridge.errors import CallError, over_limit
-from corellium_bridge.frames import ProtocolError
-from corellium_bridge.messages import ApiCall, Request, checked
 from corellium_bridge.replies import Reply
 from corellium_bridge.session import Session
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 import httpx
 
 from corellium_bridge.errors import CallError, NeverSent
-from corellium_bridge.http1 import DirectConnection
+from corellium_bridge.upstream._http1 import DirectConnection
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30

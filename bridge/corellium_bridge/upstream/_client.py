@@ -19,7 +19,7 @@ from corellium_bridge import jsonio
 from corellium_bridge.config import KIB, MIB, Limits, Tenant
 from corellium_bridge.errors import CallError, NeverSent, over_limit
 from corellium_bridge.masking import Masker
-from corellium_bridge.transport import BrokenConnection, Lanes, timeouts, translated_errors
+from corellium_bridge.upstream._connections import BrokenConnection, Lanes, timeouts, translated_errors
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
+from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError
-from corellium_bridge.policy import CREATES_IMAGE, DELETES_FILE, Facts
-from corellium_bridge.resolve import Call
+from corellium_bridge.policy._verdict import CREATES_IMAGE, DELETES_FILE, Facts
 from corellium_bridge.upstream import Upstream
 
 GIVES_TEMP_FILE = "POST /v1/instances/{instanceId}/agent/v1/file/temp"

@@ -8,8 +8,8 @@ import httpx
 
 from corellium_bridge.config import Inputs, Limits
 from corellium_bridge.errors import CallError
-from corellium_bridge.transport import connection, timeouts, translated_errors
-from corellium_bridge.upstream import Incoming, media_type
+from corellium_bridge.upstream._client import Incoming, media_type
+from corellium_bridge.upstream._connections import connection, timeouts, translated_errors
 
 T = TypeVar("T")
 

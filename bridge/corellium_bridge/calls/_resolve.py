@@ -10,10 +10,10 @@ import orjson
 from rapidfuzz import fuzz, process, utils
 
 from corellium_bridge import jsonio
+from corellium_bridge.calls._messages import ApiCall, Request, ResponseType, Source
+from corellium_bridge.calls._routes import Routes, spell
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError, over_limit
-from corellium_bridge.messages import ApiCall, Request, ResponseType, Source
-from corellium_bridge.routes import Routes, spell
 from corellium_spec.model import Catalog, Operation
 from corellium_spec.templates import PLACEHOLDER
 

@@ -10,11 +10,8 @@ import orjson
 
 from corellium_bridge import analysis
 from corellium_bridge.artifacts import open_artifact
-from corellium_bridge.capture import Draft
-from corellium_bridge.config import MIB
-from corellium_bridge.errors import CallError
-from corellium_bridge.images import Shown, scale_down
-from corellium_bridge.messages import (
+from corellium_bridge.artifacts._writing import Draft
+from corellium_bridge.calls._messages import (
     ArtifactOpen,
     ArtifactParse,
     ArtifactPart,
@@ -22,6 +19,9 @@ from corellium_bridge.messages import (
     ArtifactRef,
     checked,
 )
+from corellium_bridge.config import MIB
+from corellium_bridge.conversation._images import Shown, scale_down
+from corellium_bridge.errors import CallError
 from corellium_bridge.replies import Reply
 from corellium_bridge.session import Session
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from corellium_bridge.artifacts import DRAFT_PREFIX, SEALED, Artifact, ArtifactStore
+from corellium_bridge.artifacts._store import DRAFT_PREFIX, SEALED, Artifact, ArtifactStore
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.masking import Masker, TokenScanner

@@ -1,0 +1,25 @@
+"""The audit log, and the ledger of one run that feeds it."""
+
+from corellium_bridge.audit._log import (
+    FIRST_PREVIOUS,
+    HASH_FIELD,
+    HASH_SUFFIX_BYTES,
+    LOCK_SECONDS,
+    VERSION,
+    AuditLog,
+    Verification,
+    read_records,
+    verify,
+)
+
+__all__ = [
+    "FIRST_PREVIOUS",
+    "HASH_FIELD",
+    "HASH_SUFFIX_BYTES",
+    "LOCK_SECONDS",
+    "VERSION",
+    "AuditLog",
+    "Verification",
+    "read_records",
+    "verify",
+]

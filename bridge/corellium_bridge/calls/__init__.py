@@ -1,0 +1,1 @@
+"""From what a script asked for to the one call that is judged and sent."""

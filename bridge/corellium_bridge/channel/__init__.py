@@ -1,0 +1,13 @@
+"""Messages to and from one sandbox, and the Unix socket that carries them."""
+
+from corellium_bridge.channel._channel import (
+    MAX_CONNECTIONS,
+    SOCKET_NAME,
+    Channel,
+    Listener,
+    app,
+    reap_folders,
+    session,
+)
+
+__all__ = ["MAX_CONNECTIONS", "SOCKET_NAME", "Channel", "Listener", "app", "reap_folders", "session"]

@@ -1,0 +1,1 @@
+"""What a script may bring in: artifacts, local files and URLs."""

@@ -1,0 +1,23 @@
+"""Whether a call may go: the verdict, what it must know first, and the projects in reach."""
+
+from corellium_bridge.policy._verdict import (
+    CREATES_IMAGE,
+    DELETES_FILE,
+    ROUTINE_STATES,
+    SETS_STATE,
+    Facts,
+    Grant,
+    Verdict,
+    judge,
+)
+
+__all__ = [
+    "CREATES_IMAGE",
+    "DELETES_FILE",
+    "ROUTINE_STATES",
+    "SETS_STATE",
+    "Facts",
+    "Grant",
+    "Verdict",
+    "judge",
+]

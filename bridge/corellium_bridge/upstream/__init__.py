@@ -1,0 +1,37 @@
+"""The way out: the client for the tenant, downloads, and the connections under both."""
+
+from corellium_bridge.upstream._client import (
+    ERROR_BODY_BYTES,
+    LONGEST_RETRY_AFTER,
+    MAX_THROTTLED_TRIES,
+    READ_BACKOFF_SECONDS,
+    TOKEN_ADVICE,
+    UNREACHABLE_ADVICE,
+    WRITE_PATIENCE,
+    Incoming,
+    Outgoing,
+    T,
+    Upstream,
+    file_chunks,
+    media_type,
+    not_json,
+    read_up_to,
+)
+
+__all__ = [
+    "ERROR_BODY_BYTES",
+    "LONGEST_RETRY_AFTER",
+    "MAX_THROTTLED_TRIES",
+    "READ_BACKOFF_SECONDS",
+    "TOKEN_ADVICE",
+    "UNREACHABLE_ADVICE",
+    "WRITE_PATIENCE",
+    "Incoming",
+    "Outgoing",
+    "T",
+    "Upstream",
+    "file_chunks",
+    "media_type",
+    "not_json",
+    "read_up_to",
+]

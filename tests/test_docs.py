@@ -12,7 +12,7 @@ from dotenv import dotenv_values
 import corellium_eval.cli
 import corellium_mcp.cli
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
+from corellium_mcp.sandbox.docker._advice import RUNSC_ARGUMENTS
 from corellium_mcp.settings.load import load_settings
 from corellium_mcp.settings.names import LIMIT_NAMES, NAMES, PREFIX
 from tests.support.mcp import connect

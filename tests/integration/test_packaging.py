@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import corellium_sim
-from corellium_mcp.sandbox.image import image_tag
+from corellium_mcp.sandbox.docker._image import image_tag
 from tests.support.mcp import server_environment
 from tests.support.needs import need
 

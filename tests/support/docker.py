@@ -17,10 +17,10 @@ import psutil
 import pytest
 from docker import APIClient
 
-from corellium_mcp.sandbox.advice import RUNSC_ARGUMENTS
 from corellium_mcp.sandbox.base import SandboxUnavailable
-from corellium_mcp.sandbox.confinement import OWNER_LABEL
-from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, docker_address, knock
+from corellium_mcp.sandbox.docker._advice import RUNSC_ARGUMENTS
+from corellium_mcp.sandbox.docker._api import DOCKER_ERRORS, docker_address, knock
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL
 from tests.support.needs import need
 
 SHARED_FOLDER = "TEST_DOCKER_FOLDER"

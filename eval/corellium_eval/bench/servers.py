@@ -19,10 +19,10 @@ from mcp.types import TextContent
 
 from corellium_bridge.config import Tenant
 from corellium_eval.errors import EvalError
-from corellium_mcp.sandbox.confinement import OWNER_LABEL
-from corellium_mcp.sandbox.docker_api import connect as connect_docker
-from corellium_mcp.sandbox.engine import cpu_seconds_of
-from corellium_mcp.sandbox.owner import Owner
+from corellium_mcp.sandbox.docker._api import connect as connect_docker
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL
+from corellium_mcp.sandbox.docker._engine import cpu_seconds_of
+from corellium_mcp.sandbox.docker._owner import Owner
 from corellium_mcp.settings.model import Level
 
 _QUIET_SECONDS = 0.5

@@ -16,8 +16,8 @@ from corellium_eval.bench.servers import (
     simulator,
 )
 from corellium_eval.errors import EvalError
-from corellium_mcp.sandbox.docker_api import connect
-from corellium_mcp.sandbox.image import ensure_image
+from corellium_mcp.sandbox.docker._api import connect
+from corellium_mcp.sandbox.docker._image import ensure_image
 from corellium_mcp.settings.model import SandboxSettings
 
 EMPTY = "async () => 1"

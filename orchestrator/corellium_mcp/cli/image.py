@@ -21,7 +21,7 @@ def build(base: str | None, as_json: bool) -> None:
     The first run does this by itself. The tag is a hash of the image's content.
     """
     from corellium_mcp.sandbox.base import SandboxUnavailable
-    from corellium_mcp.sandbox.image import build_image
+    from corellium_mcp.sandbox.docker._image import build_image
 
     # Only DOCKER_HOST matters here, and --env-file may hold it.
     settings = checked(current_settings(need_tenant=False))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import Sandbox, SandboxUnavailable
 from corellium_mcp.sandbox.conformance import CHECK_LIMITS, CHECKS, Check, Nonconforming
-from corellium_mcp.sandbox.docker_api import connect, docker_address, translated
-from corellium_mcp.sandbox.engine import check_runtime
+from corellium_mcp.sandbox.docker import _advice as advice
+from corellium_mcp.sandbox.docker._api import connect, docker_address, translated
+from corellium_mcp.sandbox.docker._engine import check_runtime
+from corellium_mcp.sandbox.docker._image import NotBuilt, find_image
 from corellium_mcp.sandbox.factory import open_level
-from corellium_mcp.sandbox.image import NotBuilt, find_image
 from corellium_mcp.sandbox.probe import probe
 from corellium_mcp.settings.model import Level, SandboxSettings
 

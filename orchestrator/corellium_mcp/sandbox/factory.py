@@ -2,7 +2,7 @@
 
 from corellium_bridge.config import Limits
 from corellium_mcp.sandbox.base import Sandbox
-from corellium_mcp.sandbox.container import ContainerSandbox
+from corellium_mcp.sandbox.docker._container import ContainerSandbox
 from corellium_mcp.sandbox.pool import Pool
 from corellium_mcp.sandbox.process import ProcessSandbox
 from corellium_mcp.sandbox.strongest import Strongest

@@ -8,11 +8,12 @@ from dataclasses import replace
 import pytest
 
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox import confinement, process
+from corellium_mcp.sandbox import process
 from corellium_mcp.sandbox.conformance import CHECK_LIMITS, CHECKS, Nonconforming
 from corellium_mcp.sandbox.diagnosis import diagnose
+from corellium_mcp.sandbox.docker import _confinement as confinement
+from corellium_mcp.sandbox.docker._image import ensure_image
 from corellium_mcp.sandbox.factory import open_level
-from corellium_mcp.sandbox.image import ensure_image
 from corellium_mcp.sandbox.runner import deno_arguments
 from corellium_mcp.settings.model import SandboxSettings
 

@@ -11,9 +11,9 @@ import pytest
 
 from corellium_bridge.config import MIB, Limits
 from corellium_mcp.sandbox.base import SandboxUnavailable
-from corellium_mcp.sandbox.confinement import OWNER_LABEL
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL
+from corellium_mcp.sandbox.docker._owner import Owner
 from corellium_mcp.sandbox.factory import open_level, open_sandbox
-from corellium_mcp.sandbox.owner import Owner
 from corellium_mcp.sandbox.probe import probe, probe_guest
 from corellium_mcp.settings.model import SandboxSettings
 from tests.support.docker import containers_of, eventually
@@ -129,7 +129,7 @@ async def test_a_remote_engine_is_refused(monkeypatch, address):
 def test_a_socket_that_this_user_may_not_open_names_the_group(tmp_path):
     script = """if True:
         import os, socket
-        from corellium_mcp.sandbox.docker_api import SandboxUnavailable, connect
+        from corellium_mcp.sandbox.docker._api import SandboxUnavailable, connect
 
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind("locked.sock")

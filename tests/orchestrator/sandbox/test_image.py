@@ -9,10 +9,11 @@ import pytest
 from docker.errors import NotFound
 
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox import image, runner
+from corellium_mcp.sandbox import runner
 from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.diagnosis import diagnose
-from corellium_mcp.sandbox.docker_api import connect
+from corellium_mcp.sandbox.docker import _image as image
+from corellium_mcp.sandbox.docker._api import connect
 from corellium_mcp.sandbox.factory import open_level
 from corellium_mcp.sandbox.probe import probe
 from corellium_mcp.settings.model import SandboxSettings

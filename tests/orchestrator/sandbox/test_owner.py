@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from corellium_mcp.sandbox.confinement import OWNER_LABEL
-from corellium_mcp.sandbox.engine import is_abandoned
-from corellium_mcp.sandbox.owner import Owner
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL
+from corellium_mcp.sandbox.docker._engine import is_abandoned
+from corellium_mcp.sandbox.docker._owner import Owner
 
 ME = Owner.current()
 

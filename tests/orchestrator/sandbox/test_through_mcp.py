@@ -9,7 +9,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 import corellium_sim
-from corellium_mcp.sandbox.owner import Owner
+from corellium_mcp.sandbox.docker._owner import Owner
 from tests.support.docker import NO_SOCKET_RUNTIME, containers_of, eventually, is_running, runtimes_of
 from tests.support.mcp import connect
 

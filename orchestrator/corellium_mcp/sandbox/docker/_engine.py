@@ -10,13 +10,13 @@ from docker import APIClient
 from docker.errors import NotFound
 
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import SandboxUnavailable
-from corellium_mcp.sandbox.confinement import OWNER_LABEL, container_config
-from corellium_mcp.sandbox.docker_api import DOCKER_ERRORS, connect, translated
-from corellium_mcp.sandbox.image import ensure_image, find_image
+from corellium_mcp.sandbox.docker import _advice as advice
+from corellium_mcp.sandbox.docker._api import DOCKER_ERRORS, connect, translated
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL, container_config
+from corellium_mcp.sandbox.docker._image import ensure_image, find_image
+from corellium_mcp.sandbox.docker._owner import Owner
 from corellium_mcp.sandbox.limits import Exit, Usage
-from corellium_mcp.sandbox.owner import Owner
 
 log = logging.getLogger(__name__)
 

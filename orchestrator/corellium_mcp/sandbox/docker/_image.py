@@ -19,9 +19,9 @@ from typing import IO, Any
 from docker import APIClient
 from docker.errors import APIError
 
-from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import SandboxUnavailable
-from corellium_mcp.sandbox.docker_api import connect, docker_address, translated
+from corellium_mcp.sandbox.docker import _advice as advice
+from corellium_mcp.sandbox.docker._api import connect, docker_address, translated
 from corellium_mcp.sandbox.runner import build_context, deno_binary, runner_sources
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from docker import APIClient
 from docker.errors import APIError, DockerException
 from urllib3.exceptions import HTTPError
 
-from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import SandboxUnavailable
+from corellium_mcp.sandbox.docker import _advice as advice
 
 DOCKER_ERRORS = (DockerException, OSError, HTTPError)
 """All that the SDK raises. The errors of `requests` are OSErrors."""

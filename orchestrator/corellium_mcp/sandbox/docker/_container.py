@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from corellium_bridge.channel import Channel
 from corellium_bridge.config import Limits
-from corellium_mcp.sandbox import advice
 from corellium_mcp.sandbox.base import Guest, SandboxUnavailable
+from corellium_mcp.sandbox.docker import _advice as advice
 from corellium_mcp.sandbox.guest import RunnerGuest, open_channel
 from corellium_mcp.sandbox.limits import Exit, Usage
 from corellium_mcp.settings.model import Level, SandboxSettings
 
 if TYPE_CHECKING:
-    from corellium_mcp.sandbox.engine import Engine
+    from corellium_mcp.sandbox.docker._engine import Engine
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class ContainerSandbox:
         return guest
 
     def _prepare(self) -> "Engine":
-        from corellium_mcp.sandbox.engine import Engine  # the Docker SDK is slow to import
+        from corellium_mcp.sandbox.docker._engine import Engine  # the Docker SDK is slow to import
 
         engine = self._engine or Engine(self.runtime, self._image, self.limits)
         self._engine = engine

@@ -1,0 +1,1 @@
+"""The `gvisor` and `docker` levels: a container a run, on a Docker engine."""

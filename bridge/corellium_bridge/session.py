@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from corellium_bridge.artifacts._writing import RunArtifacts
-from corellium_bridge.audit._ledger import Entry, Ledger
+from corellium_bridge.audit._ledger import CallRecord, Ledger
 from corellium_bridge.calls._messages import ApiCall, Request
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, over_limit
-from corellium_bridge.inputs._loader import Sources
+from corellium_bridge.inputs._loader import InputLoader
 from corellium_bridge.masking import Masker
 from corellium_bridge.policy import Grant, Verdict, judge
-from corellium_bridge.policy._circumstances import FactFinder
+from corellium_bridge.policy._circumstances import CircumstanceFinder
 from corellium_bridge.policy._scope import Scope
 from corellium_bridge.replies import Reply, ReplyReader
 from corellium_bridge.sockets import DeviceSockets
@@ -39,12 +39,12 @@ class Session:
         self.limits = bridge.settings.limits
         self.masker = Masker(bridge.upstream.tenant.token)
         self.artifacts = RunArtifacts(bridge.artifacts, grant.run_id, self.masker, self.limits)
-        self.sources = Sources(self.artifacts, bridge.downloader, bridge.settings)
+        self.sources = InputLoader(self.artifacts, bridge.downloader, bridge.settings)
         self.ledger = Ledger(bridge.audit, grant, self.masker)
         self.bridge = bridge
         projects = bridge.settings.ceiling.projects
         self._scope = None if projects is None else Scope(projects, bridge.upstream)
-        self._facts = FactFinder(bridge.upstream)
+        self._circumstances = CircumstanceFinder(bridge.upstream)
         self._replies = ReplyReader(self.masker, self.artifacts, self._scope, self.limits)
         self._sockets = DeviceSockets(bridge.upstream, self.artifacts)
         self._calls = 0
@@ -81,11 +81,11 @@ class Session:
             return reply
 
     @contextlib.asynccontextmanager
-    async def entered(self, operation: str) -> AsyncIterator[Entry]:
+    async def entered(self, operation: str) -> AsyncIterator[CallRecord]:
         """Around every bridge call: counts it, lets `revoke` end it, and records how it went."""
         task = _current_task()
         self._calls += 1
-        entry = Entry(operation, number=self._calls)
+        entry = CallRecord(operation, number=self._calls)
         self._in_flight.add(task)
         try:
             self._require_grant()
@@ -132,7 +132,7 @@ class Session:
         if error := self.over_budget:
             raise error
 
-    async def _perform(self, call: Call, entry: Entry) -> Reply:
+    async def _perform(self, call: Call, entry: CallRecord) -> Reply:
         entry.operation, entry.path = call.operation.key, call.path
         if self._scope is not None:
             call = await self._scope.admit(call)
@@ -147,7 +147,7 @@ class Session:
     async def _judge(self, call: Call) -> Verdict:
         ceiling = self.bridge.settings.ceiling
         settled = ceiling.read_only or (self.grant.allow_destructive and ceiling.destructive != "never")
-        return judge(call, await self._facts.find(call, ask_tenant=not settled), self.grant, ceiling)
+        return judge(call, await self._circumstances.find(call, ask_tenant=not settled), self.grant, ceiling)
 
     async def _plan(self, call: Call, verdict: Verdict) -> Reply:
         if call.file is not None:
@@ -155,7 +155,7 @@ class Session:
         self.ledger.plan(call, verdict)
         return Reply("planned")
 
-    async def _send(self, call: Call, entry: Entry, *, is_read: bool) -> Reply:
+    async def _send(self, call: Call, entry: CallRecord, *, is_read: bool) -> Reply:
         with contextlib.ExitStack() as opened:
             outgoing = Outgoing(
                 call.operation.method, call.path, call.query, call.headers, call.body, is_read=is_read
@@ -175,7 +175,7 @@ class Session:
             except CallError as error:
                 raise error.with_doubt(UNKNOWN_OUTCOME) from None
             self.ledger.answered(call, entry, reply.parsed)
-            self._facts.observe(call, reply.parsed)
+            self._circumstances.observe(call, reply.parsed)
             return reply
 
     def _mark_sent(self, sent: bool) -> None:
@@ -185,7 +185,7 @@ class Session:
             self._awaiting_answer.discard(_current_task())
             self._require_grant()
 
-    async def _exchange(self, call: Call, outgoing: Outgoing, entry: Entry) -> Reply:
+    async def _exchange(self, call: Call, outgoing: Outgoing, entry: CallRecord) -> Reply:
         async def read(incoming: Incoming) -> Reply:
             entry.status = incoming.status
             return await (self._replies.store if call.download else self._replies.read)(call, incoming)

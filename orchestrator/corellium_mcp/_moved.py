@@ -1,6 +1,7 @@
 """Where released modules are now."""
 
 MOVES = {
+    "backend": "_executor",
     "sandbox.advice": "sandbox.docker._advice",
     "sandbox.confinement": "sandbox.docker._confinement",
     "sandbox.container": "sandbox.docker._container",
@@ -8,4 +9,5 @@ MOVES = {
     "sandbox.engine": "sandbox.docker._engine",
     "sandbox.image": "sandbox.docker._image",
     "sandbox.owner": "sandbox.docker._owner",
+    "settings.sources": "settings._gathering",
 }

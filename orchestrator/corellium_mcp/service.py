@@ -19,7 +19,7 @@ from corellium_spec.model import Catalog, SpecError
 if TYPE_CHECKING:
     import httpx
 
-    from corellium_mcp.backend import Backend
+    from corellium_mcp._executor import Executor
     from corellium_mcp.search import Search
 
 OnProgress = Callable[[float, str], Awaitable[None]]
@@ -45,7 +45,7 @@ class Service:
         self._download_transport = download_transport
         self._runs = Registry(settings.bridge.limits, settings.sandbox.levels[0])
         self._catalog: asyncio.Task[tuple[Catalog, str | None]] | None = None
-        self._backend: asyncio.Task[Backend] | None = None
+        self._executor: asyncio.Task[Executor] | None = None
         self._search: asyncio.Task[Search] | None = None
         # One import at a time: threads that import the same packages can deadlock, and the GIL allows no gain.
         self._loading = asyncio.Lock()
@@ -56,14 +56,14 @@ class Service:
     async def __aexit__(self, *_: object) -> None:
         self._closing = True
         await self._runs.aclose()
-        for loading in (self._backend, self._search):
+        for loading in (self._executor, self._search):
             if loading is not None:
                 with contextlib.suppress(CannotRun):
                     await (await loading).aclose()
 
     def warm_up(self) -> None:
         if not self._closing:
-            self._backend_task()
+            self._executor_task()
             self._search_task()
 
     async def search(
@@ -121,14 +121,14 @@ class Service:
         return self._runs.start(partial(self._execute, data.decode(), arguments), arguments.timeout_ms)
 
     async def _execute(self, code: str, arguments: RunArguments, run: Run) -> None:
-        backend = await asyncio.shield(self._backend_task())
-        await backend.execute(
+        executor = await asyncio.shield(self._executor_task())
+        await executor.execute(
             run, code, allow_destructive=arguments.allow_destructive, dry_run=arguments.dry_run
         )
 
-    def _backend_task(self) -> "asyncio.Task[Backend]":
-        self._backend = self._backend or asyncio.create_task(self._load_backend())
-        return self._backend
+    def _executor_task(self) -> "asyncio.Task[Executor]":
+        self._executor = self._executor or asyncio.create_task(self._load_executor())
+        return self._executor
 
     def _search_task(self) -> "asyncio.Task[Search]":
         self._search = self._search or asyncio.create_task(self._load_search())
@@ -138,7 +138,7 @@ class Service:
         self._catalog = self._catalog or asyncio.create_task(asyncio.to_thread(_load_catalog, self._settings))
         return await self._catalog
 
-    async def _load_backend(self) -> "Backend":
+    async def _load_executor(self) -> "Executor":
         settings = self._settings
         async with self._loading:
             catalog, problem = await self._loaded_catalog()
@@ -146,8 +146,8 @@ class Service:
                 raise CannotRun(
                     settings.problem or problem or "Set CORELLIUM_API_HOST and CORELLIUM_API_TOKEN."
                 )
-            await asyncio.to_thread(importlib.import_module, "corellium_mcp.backend")
-            from corellium_mcp.backend import Backend, open_bridge
+            await asyncio.to_thread(importlib.import_module, "corellium_mcp._executor")
+            from corellium_mcp._executor import Executor, open_bridge
 
             try:
                 bridge = await asyncio.to_thread(
@@ -157,7 +157,7 @@ class Service:
                 raise CannotRun(
                     f"CORELLIUM_CA_BUNDLE cannot be loaded: {error}. It must be a PEM file."
                 ) from None
-        return Backend(settings, bridge)
+        return Executor(settings, bridge)
 
     async def _load_search(self) -> "Search":
         def build(catalog: Catalog) -> "Search":

@@ -6,7 +6,7 @@ from corellium_bridge.calls._messages import Request
 from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import Ceiling, Limits
 from corellium_bridge.errors import CallError
-from corellium_bridge.policy import Facts, Grant, judge
+from corellium_bridge.policy._verdict import Circumstances, Grant, judge
 from corellium_spec.model import Effect, Operation
 from tests.support.bridge import builtin_catalog, open_session
 from tests.support.recorder import Answer
@@ -44,7 +44,7 @@ ORDINARY = [
 
 def action(method, path, body, ceiling=None, **grant):
     call = RESOLVER.resolve(Request(method=method, path=path.replace("~", "/v1/instances/i"), body=body))
-    return judge(call, Facts(), Grant("run", "", **grant), ceiling or Ceiling()).action
+    return judge(call, Circumstances(), Grant("run", "", **grant), ceiling or Ceiling()).action
 
 
 @pytest.mark.parametrize("call", GATED, ids=str)

@@ -12,7 +12,7 @@ from corellium_bridge.calls._messages import ApiCall, Request
 from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import Ceiling, Limits, Tenant
 from corellium_bridge.errors import CallError
-from corellium_bridge.policy import Facts, Grant, judge
+from corellium_bridge.policy._verdict import Circumstances, Grant, judge
 from corellium_bridge.upstream import Outgoing, Upstream
 from tests.support.bridge import builtin_catalog
 
@@ -215,7 +215,7 @@ async def test_no_spelling_gets_a_gated_call_to_the_tenant(asked):
         call = RESOLVER.resolve(asked)
     except CallError:
         return
-    if judge(call, Facts(), Grant("run", ""), Ceiling()).action != "allow":
+    if judge(call, Circumstances(), Grant("run", ""), Ceiling()).action != "allow":
         return
     await UPSTREAM.send(
         Outgoing(call.operation.method, call.path, call.query, call.headers, call.body), UPSTREAM.read_json

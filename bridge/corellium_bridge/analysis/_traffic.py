@@ -54,7 +54,7 @@ class Request:
         return {"method": self.method, **self.row, "status": self.status, **body}
 
 
-class Findings:
+class Traffic:
     def __init__(self, filters: Filters) -> None:
         self._filters = filters
         self._hosts: dict[bytes, Host] = {}
@@ -195,3 +195,6 @@ def _text(address: bytes) -> str:
 
 def _place(server: Endpoint) -> dict[str, Any]:
     return {"address": _text(server[0]), "port": server[1]}
+
+
+Findings = Traffic  # its released name

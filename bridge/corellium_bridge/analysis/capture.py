@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import IO, Any
 
-from corellium_bridge.analysis._traffic import MAX_ROWS, Findings
+from corellium_bridge.analysis._traffic import MAX_ROWS, Traffic
 from corellium_bridge.analysis.filters import MAX_LIMIT, Filters, read_filters
 from corellium_bridge.analysis.frames import Frame, read_frames
 from corellium_bridge.analysis.packets import LINK_TYPES, Packet, decode
@@ -43,7 +43,7 @@ def summarise_capture(file: IO[bytes], options: Any, cpu_seconds: float = math.i
 class _Survey:
     def __init__(self, filters: Filters) -> None:
         self._filters = filters
-        self._findings = Findings(filters)
+        self._traffic = Traffic(filters)
         self._connections = Connections(self._open_readers)
         self._blind_spots: Counter[str] = Counter()
         self._packets = self._bytes = self.read = 0
@@ -54,7 +54,7 @@ class _Survey:
         packet = self._decode(frame)
         kept = self._filters.keeps_packet(packet) if packet else not self._filters.selects_packets
         if packet and packet.protocol == "udp" and self._is_dns(packet.source_port, packet.target_port):
-            self._findings.add_dns(packet.payload, listed=kept)
+            self._traffic.add_dns(packet.payload, listed=kept)
         if not kept:
             return
         self._packets += 1
@@ -62,14 +62,14 @@ class _Survey:
         if frame.time is not None:
             self._start, self._end = min(self._start, frame.time), max(self._end, frame.time)
         if packet:
-            self._findings.add_packet(packet, frame.wire_bytes)
+            self._traffic.add_packet(packet, frame.wire_bytes)
             self._note_blind_spots(packet)
             if packet.protocol == "tcp":
                 self._connections.add(packet)
 
     def finish(self, damage: str | None) -> dict[str, Any]:
         self._connections.flush()
-        tables = self._findings.tables()
+        tables = self._traffic.tables()
         warnings = [damage] if damage else []
         warnings += [_BLIND_SPOTS[kind].format(count) for kind, count in self._blind_spots.items()]
         warnings += [
@@ -77,7 +77,7 @@ class _Survey:
             for name, total in tables["totals"].items()
             if total > len(tables[name])
         ]
-        if self._findings.overflowed:
+        if self._traffic.overflowed:
             warnings.append(
                 f"A table stopped growing at {MAX_ROWS} rows, so `totals` is too low. Add a filter."
             )
@@ -108,8 +108,8 @@ class _Survey:
 
     def _open_readers(self, one: Endpoint, other: Endpoint) -> tuple[Reader, Reader]:
         if self._is_dns(one[1], other[1]):
-            return DnsReader(self._findings.add_dns), DnsReader(self._findings.add_dns)
-        conversation = Conversation(self._findings)
+            return DnsReader(self._traffic.add_dns), DnsReader(self._traffic.add_dns)
+        conversation = Conversation(self._traffic)
         return MessageReader(conversation, other), MessageReader(conversation, one)
 
 

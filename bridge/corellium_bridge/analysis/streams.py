@@ -10,7 +10,7 @@ from typing import Any
 
 import dpkt
 
-from corellium_bridge.analysis._traffic import MAX_BODY_BYTES, Findings, Request
+from corellium_bridge.analysis._traffic import MAX_BODY_BYTES, Request, Traffic
 from corellium_bridge.analysis.tcp import Endpoint
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -32,7 +32,7 @@ _SERVER_NAME_EXTENSION = 0
 class Conversation:
     """What both directions share: requests that await their responses."""
 
-    findings: Findings
+    findings: Traffic
     unanswered: deque[Request] = field(default_factory=lambda: deque(maxlen=MAX_PIPELINED))
 
 
@@ -40,7 +40,7 @@ class MessageReader:
     """Drops what it does not recognise, and tries again at the next segment."""
 
     def __init__(self, conversation: Conversation, target: Endpoint) -> None:
-        self._findings, self._unanswered = conversation.findings, conversation.unanswered
+        self._traffic, self._unanswered = conversation.findings, conversation.unanswered
         self._target = target
         self._buffer = b""
         self._body_left = 0
@@ -111,7 +111,7 @@ class MessageReader:
         line, headers = first.decode(errors="replace"), _headers(rest)
         self._request = None
         if request := _REQUEST_LINE.match(line):
-            self._request = self._findings.add_request(self._target, request[1], request[2], headers)
+            self._request = self._traffic.add_request(self._target, request[1], request[2], headers)
             self._unanswered.append(self._request)
         elif not (response := _STATUS_LINE.match(line)) or not self._answer(int(response[1])):
             return
@@ -138,7 +138,7 @@ class MessageReader:
                 end = 4 + int.from_bytes(message[1:4])
                 if len(message) < end:
                     return
-                self._findings.add_hello(self._target, _server_name(message[4:end]))
+                self._traffic.add_hello(self._target, _server_name(message[4:end]))
         except (dpkt.Error, dpkt.ssl.SSL3Exception, struct.error, IndexError):
             pass  # ciphertext that happened to start like a handshake
         self._reset()

@@ -31,7 +31,7 @@ CAPTURES = {
 
 
 @dataclass
-class Entry:
+class CallRecord:
     """One bridge call."""
 
     operation: str
@@ -78,7 +78,7 @@ class Ledger:
             step | {name: value for name, value in (("body", body), ("note", verdict.reason)) if value}
         )
 
-    async def announce(self, call: Call, entry: Entry) -> None:
+    async def announce(self, call: Call, entry: CallRecord) -> None:
         """Put a write on the disk before it is sent. Raises CallError."""
         try:
             self._record("intent", _described(entry) | self._command(call, entry))
@@ -90,17 +90,17 @@ class Ledger:
                 kind="refused",
             ) from None
 
-    def sending(self, call: Call, entry: Entry) -> None:
+    def sending(self, call: Call, entry: CallRecord) -> None:
         entry.change = {"method": call.operation.method, "path": call.path, "status": UNKNOWN}
         self.changes.append(entry.change)
 
-    def answered(self, call: Call, entry: Entry, answer: Any) -> None:
+    def answered(self, call: Call, entry: CallRecord, answer: Any) -> None:
         identifier = (answer.get("id") or answer.get("identifier")) if isinstance(answer, dict) else None
         if isinstance(identifier, str | int) and str(identifier) not in call.params.values():
             entry.created = self._masker.text(str(identifier))[:200]
         self._track_running(call, entry.created)
 
-    def failed(self, entry: Entry, error: CallError) -> None:
+    def failed(self, entry: CallRecord, error: CallError) -> None:
         entry.reason, entry.status = error.message, error.status or entry.status
         if entry.change is not None and error.kind == "tenant":
             entry.change["status"] = "failed"  # A device's socket says no without a status.
@@ -115,7 +115,7 @@ class Ledger:
             if known is not refusal:
                 known["times"] = known.get("times", 1) + 1
 
-    def close(self, entry: Entry) -> None:
+    def close(self, entry: CallRecord) -> None:
         if entry.change is not None:
             entry.change["status"] = entry.status or entry.change["status"]
             if entry.created:
@@ -129,7 +129,7 @@ class Ledger:
         }
         self._record_if_possible("call", _described(entry) | outcome)
 
-    def _command(self, call: Call, entry: Entry) -> dict[str, Any]:
+    def _command(self, call: Call, entry: CallRecord) -> dict[str, Any]:
         """What ran on a device. Other bodies stay out of the log, since they may hold passwords."""
         if entry.effect != Effect.EXEC:
             return {}
@@ -176,7 +176,7 @@ class Ledger:
             self._audit.append(event, run | self._masker.value(fields))
 
 
-def _described(entry: Entry) -> dict[str, Any]:
+def _described(entry: CallRecord) -> dict[str, Any]:
     return {
         "call": entry.number,
         "operation": entry.operation,
@@ -184,3 +184,6 @@ def _described(entry: Entry) -> dict[str, Any]:
         "effect": entry.effect,
         "verdict": entry.verdict,
     }
+
+
+Entry = CallRecord  # its released name

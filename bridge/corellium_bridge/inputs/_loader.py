@@ -14,7 +14,7 @@ from corellium_bridge.upstream import file_chunks
 from corellium_bridge.upstream._downloads import Downloader
 
 
-class Sources:
+class InputLoader:
     def __init__(self, artifacts: RunArtifacts, downloader: Downloader, settings: BridgeSettings) -> None:
         self._artifacts = artifacts
         self._downloader = downloader
@@ -59,3 +59,6 @@ class Sources:
                 source.url, lambda reply: self._artifacts.store(name, reply.chunks)
             )
         raise CallError("A source is an artifact, a local file or a URL.")
+
+
+Sources = InputLoader  # its released name

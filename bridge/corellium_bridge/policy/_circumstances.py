@@ -5,14 +5,14 @@ from urllib.parse import quote
 
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError
-from corellium_bridge.policy._verdict import CREATES_IMAGE, DELETES_FILE, Facts
+from corellium_bridge.policy._verdict import CREATES_IMAGE, DELETES_FILE, Circumstances
 from corellium_bridge.upstream import Upstream
 
 GIVES_TEMP_FILE = "POST /v1/instances/{instanceId}/agent/v1/file/temp"
 FILLS_IMAGE = "POST /v1/images/{imageId}"
 
 
-class FactFinder:
+class CircumstanceFinder:
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
         self._temp_files: set[tuple[str, str]] = set()
@@ -24,18 +24,18 @@ class FactFinder:
         elif call.operation.key == CREATES_IMAGE and isinstance(answer, dict):
             self._images.add(str(answer.get("id") or answer.get("identifier")))
 
-    async def find(self, call: Call, *, ask_tenant: bool) -> Facts:
+    async def find(self, call: Call, *, ask_tenant: bool) -> Circumstances:
         """Without `ask_tenant`, and when the tenant will not say, the worse case is assumed."""
         key = call.operation.key
         if key == DELETES_FILE:
-            return Facts(
+            return Circumstances(
                 own_temp_file=(call.params["instanceId"], call.params["filePath"]) in self._temp_files
             )
         if key == FILLS_IMAGE:
-            return Facts(replaces_image=call.params["imageId"] not in self._images)
+            return Circumstances(replaces_image=call.params["imageId"] not in self._images)
         if key == CREATES_IMAGE:
-            return Facts(replaces_image=await self._replaces(call, ask_tenant))
-        return Facts()
+            return Circumstances(replaces_image=await self._replaces(call, ask_tenant))
+        return Circumstances()
 
     async def _replaces(self, call: Call, ask_tenant: bool) -> bool:
         """A new image for a device replaces the one of the same type, wordlists and their like excepted."""
@@ -69,3 +69,6 @@ def as_segment(identifier: str) -> str:
     if not identifier.strip(". "):
         raise CallError(f"{identifier[:80]!r} is not an id.", kind="refused")
     return quote(identifier, safe="")
+
+
+FactFinder = CircumstanceFinder  # its released name

@@ -23,7 +23,7 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Circumstances:
     """What the call alone does not tell."""
 
     replaces_image: bool = False
@@ -37,7 +37,7 @@ class Verdict:
     reason: str = ""
 
 
-def judge(call: Call, facts: Facts, grant: Grant, ceiling: Ceiling) -> Verdict:
+def judge(call: Call, facts: Circumstances, grant: Grant, ceiling: Ceiling) -> Verdict:
     effect, why = _effect(call, facts)
     if effect is Effect.READ:
         return Verdict("allow", effect)
@@ -63,7 +63,7 @@ def _bound_passed(effect: Effect, ceiling: Ceiling) -> str | None:
     return None
 
 
-def _effect(call: Call, facts: Facts) -> tuple[Effect, str]:
+def _effect(call: Call, facts: Circumstances) -> tuple[Effect, str]:
     """The operation's reviewed effect, unless the arguments change it, and the words for it."""
     operation = call.operation
     if operation.key in SETS_STATE:
@@ -88,3 +88,6 @@ def _effect(call: Call, facts: Facts) -> tuple[Effect, str]:
         Effect.DESTRUCTIVE: "is destructive",
         Effect.ADMIN: "changes access or the whole tenant",
     }[operation.effect]
+
+
+Facts = Circumstances  # its released name

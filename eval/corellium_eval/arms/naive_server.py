@@ -23,7 +23,7 @@ from corellium_bridge.policy import Grant
 from corellium_eval.arms.naive_tools import FLAG, NEXT_PAGE, WAIT, naive_tools, to_request
 from corellium_eval.arms.pages import Pages
 from corellium_eval.transcript import Tool
-from corellium_mcp.backend import open_bridge
+from corellium_mcp._executor import open_bridge
 from corellium_mcp.settings.model import Settings
 from corellium_spec.catalog import load_catalog
 from corellium_spec.model import Catalog, Operation

@@ -13,10 +13,10 @@ import platformdirs
 from corellium_mcp.cli.clients import CLIENTS, Launch, mcp_servers_json, own_command
 from corellium_mcp.cli.options import checked, current_settings, demo_option, env_file, env_file_option
 from corellium_mcp.settings import paths, values
+from corellium_mcp.settings._gathering import gather
 from corellium_mcp.settings.load import Reader, working_folder
 from corellium_mcp.settings.model import Settings
 from corellium_mcp.settings.names import PREFIX, TOKEN_NAMES
-from corellium_mcp.settings.sources import gather
 
 SECRET_NAMES = ("API_TOKEN", "MEILI_KEY")
 PATH_NAMES = ("CA_BUNDLE", "STATE_DIR", "ARTIFACTS_DIR", "AUDIT_LOG")

@@ -13,9 +13,9 @@ import platformdirs
 
 from corellium_bridge.config import BridgeSettings, Ceiling, DestructiveMode, Inputs, Limits, Tenant
 from corellium_mcp.settings import paths, values
+from corellium_mcp.settings._gathering import RawSettings, gather
 from corellium_mcp.settings.model import LEVELS, Level, SandboxSettings, SearchSettings, Settings
 from corellium_mcp.settings.names import LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
-from corellium_mcp.settings.sources import Sources, gather
 
 Value = TypeVar("Value")
 Default = TypeVar("Default")
@@ -70,7 +70,7 @@ def load_settings(
 class Reader:
     """Parses one setting at a time and collects the problems, so that the user sees them all at once."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: RawSettings) -> None:
         self.sources = sources
         self.token: str | None = None
         """Kept out of messages, in case it was also pasted where a path belongs."""

@@ -15,7 +15,7 @@ from corellium_mcp.sandbox.limits import Exit, Usage
 from corellium_mcp.settings.model import Level, SandboxSettings
 
 if TYPE_CHECKING:
-    from corellium_mcp.sandbox.docker._engine import Engine
+    from corellium_mcp.sandbox.docker._engine import DockerEngine
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class ContainerSandbox:
         self.living: set[RunnerGuest] = set()
         self._image = settings.image
         self._housekeeping = housekeeping
-        self._engine: Engine | None = None
+        self._engine: DockerEngine | None = None
         self._checked = False
         self._checking = asyncio.Lock()
         # Its own threads, so that a stalled engine cannot hold up the bridge's file work.
@@ -60,10 +60,10 @@ class ContainerSandbox:
         await guest.boot()
         return guest
 
-    def _prepare(self) -> "Engine":
-        from corellium_mcp.sandbox.docker._engine import Engine  # the Docker SDK is slow to import
+    def _prepare(self) -> "DockerEngine":
+        from corellium_mcp.sandbox.docker._engine import DockerEngine  # the Docker SDK is slow to import
 
-        engine = self._engine or Engine(self.runtime, self._image, self.limits)
+        engine = self._engine or DockerEngine(self.runtime, self._image, self.limits)
         self._engine = engine
         engine.prepare(housekeeping=self._housekeeping)
         return engine
@@ -82,7 +82,7 @@ class ContainerSandbox:
 class _ContainerGuest(RunnerGuest):
     meter_seconds = 0.9  # only CPU time is read: the kernel caps the rest
 
-    def __init__(self, sandbox: ContainerSandbox, engine: "Engine", channel: Channel) -> None:
+    def __init__(self, sandbox: ContainerSandbox, engine: "DockerEngine", channel: Channel) -> None:
         super().__init__(sandbox.level, channel, sandbox.limits, sandbox.living)
         self._in_thread = sandbox.in_thread
         self._runtime = sandbox.runtime

@@ -24,7 +24,7 @@ _ABANDONED_SECONDS = 24 * 3600
 _LOG_LINES = 40
 
 
-class Engine:
+class DockerEngine:
     def __init__(self, runtime: str | None, chosen_image: str | None, limits: Limits) -> None:
         self._client = connect()
         self._runtime = runtime
@@ -129,3 +129,6 @@ def _remove(client: APIClient, name: str) -> bool:
         log.debug("Container %s was not removed: %s", name, error)
         return False
     return True
+
+
+Engine = DockerEngine  # its released name

@@ -31,7 +31,7 @@ def open_bridge(
     return Bridge(catalog, Upstream(tenant, limits), downloader, settings.bridge)
 
 
-class Backend:
+class Executor:
     def __init__(self, settings: Settings, bridge: Bridge) -> None:
         self.bridge = bridge
         self._sandbox = open_sandbox(settings.sandbox, settings.bridge.limits)
@@ -69,3 +69,6 @@ class Backend:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         await self.bridge.aclose()
+
+
+Backend = Executor  # its released name

@@ -25,7 +25,7 @@ LONGEST_NAME = 48
 
 
 @dataclass(frozen=True)
-class Entry:
+class RawValue:
     text: str = field(repr=False)
     source: str
     base: Path
@@ -33,10 +33,10 @@ class Entry:
 
 
 @dataclass
-class Sources:
+class RawSettings:
     """The settings as typed, by name without the prefix."""
 
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, RawValue] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     foreign: set[str] = field(default_factory=set)
@@ -45,8 +45,10 @@ class Sources:
     """The other variables of `--env-file`, such as DOCKER_HOST."""
 
 
-def gather(environ: Mapping[str, str], cwd: Path, env_file: Path | None, *, tenant: bool = True) -> Sources:
-    sources = Sources()
+def gather(
+    environ: Mapping[str, str], cwd: Path, env_file: Path | None, *, tenant: bool = True
+) -> RawSettings:
+    sources = RawSettings()
     sources.entries = _known(environ, "the environment", cwd, sources)
     if env_file is not None:
         _add_env_file(cwd / env_file, sources)
@@ -57,7 +59,7 @@ def gather(environ: Mapping[str, str], cwd: Path, env_file: Path | None, *, tena
     return sources
 
 
-def _add_env_file(path: Path, sources: Sources) -> None:
+def _add_env_file(path: Path, sources: RawSettings) -> None:
     """A file that the user named wins over the environment, and may set anything."""
     variables = _parse_file(path, sources)
     entries = _known(variables, str(path), path.parent, sources)
@@ -71,10 +73,10 @@ def _add_env_file(path: Path, sources: Sources) -> None:
     }
 
 
-def _add_dotenv(path: Path, sources: Sources) -> None:
+def _add_dotenv(path: Path, sources: RawSettings) -> None:
     """A file that merely lies in the working folder may be a stranger's."""
     if _has_token(sources.entries):
-        if any(map(looks_like_ours, _parse_file(path, Sources()))):
+        if any(map(looks_like_ours, _parse_file(path, RawSettings()))):
             sources.warnings.append(
                 f"{path} is ignored, because the environment has a token. To use it, pass --env-file."
             )
@@ -88,18 +90,20 @@ def _add_dotenv(path: Path, sources: Sources) -> None:
     sources.entries = {name: entries[name] for name in DOTENV_NAMES if name in entries} | sources.entries
 
 
-def _has_token(entries: Mapping[str, Entry]) -> bool:
+def _has_token(entries: Mapping[str, RawValue]) -> bool:
     return any(name in entries for name in TOKEN_NAMES)
 
 
-def _known(variables: Mapping[str, str], source: str, base: Path, sources: Sources) -> dict[str, Entry]:
+def _known(
+    variables: Mapping[str, str], source: str, base: Path, sources: RawSettings
+) -> dict[str, RawValue]:
     entries = {}
     for variable, raw in variables.items():
         if not looks_like_ours(variable) or not (text := unquote(raw)):
             continue
         name = variable.removeprefix(PREFIX)
         if variable.startswith(PREFIX) and name in NAMES:
-            entries[name] = Entry(text, source, base)
+            entries[name] = RawValue(text, source, base)
         elif intended := intended_name(variable):
             sources.problems.append(
                 f"{_shown(variable)} (in {source}) is not a setting. Did you mean {PREFIX}{intended}? "
@@ -113,7 +117,7 @@ def _known(variables: Mapping[str, str], source: str, base: Path, sources: Sourc
     return entries
 
 
-def _parse_file(path: Path, sources: Sources) -> dict[str, str]:
+def _parse_file(path: Path, sources: RawSettings) -> dict[str, str]:
     """`dotenv`'s parser without its loader, which would expand ${VARIABLES} from the environment."""
     from dotenv.parser import parse_stream
 
@@ -143,3 +147,9 @@ def _hides_a_setting(key: str, value: str) -> bool:
 
 def _shown(variable: str) -> str:
     return variable if len(variable) <= LONGEST_NAME and variable.isprintable() else f"{variable[:19]!r}..."
+
+
+Sources = RawSettings  # its released name
+
+
+Entry = RawValue  # its released name

@@ -2,18 +2,15 @@
 
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from corellium_sim.content import Content
 from corellium_sim.errors import Json, conflict, user_error
 from corellium_sim.guest import App, Guest
 from corellium_sim.hardware import Model
+from corellium_sim.matrix import Assessment
 from corellium_sim.records import Snapshot
 from corellium_sim.traffic import Capture, Exchange, Trace, app_session, thread_id
 from corellium_sim.world import World, iso
-
-if TYPE_CHECKING:
-    from corellium_sim.matrix import Assessment
 
 SNAPSHOT_LIMIT = 5
 KERNEL_BASE = 0xFFFFFFF007004000

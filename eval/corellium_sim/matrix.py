@@ -3,13 +3,12 @@
 import html
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from corellium_sim.device import Device
 from corellium_sim.errors import Json, Refusal
-from corellium_sim.guest import App
+from corellium_sim.guest import App, Guest
 from corellium_sim.records import Image
-from corellium_sim.world import iso
+from corellium_sim.world import World, iso
 
 
 class Check(NamedTuple):
@@ -41,10 +40,22 @@ def matrix_error(status: int, message: str) -> Refusal:
     return Refusal(status, None, message)
 
 
+class _Assessed(Protocol):
+    """What an assessment needs of its device."""
+
+    id: str
+    world: World
+    guest: Guest
+    assessments: dict[str, "Assessment"]
+
+    @property
+    def state(self) -> str: ...
+
+
 @dataclass
 class Assessment:
     id: str
-    device: Device
+    device: _Assessed
     app: App
     wordlist: Image | None
     created: float
@@ -53,7 +64,7 @@ class Assessment:
     results: list[Json] = field(default_factory=list)
 
     @classmethod
-    def create(cls, device: Device, bundle_id: str, wordlist: Image | None = None) -> "Assessment":
+    def create(cls, device: _Assessed, bundle_id: str, wordlist: Image | None = None) -> "Assessment":
         identifier = device.world.new_id("assessment", device.id, bundle_id)
         assessment = cls(identifier, device, device.guest.app(bundle_id), wordlist, device.world.now())
         device.assessments[identifier] = assessment

@@ -1,17 +1,13 @@
 """The tenant that demos, recipes and evaluator tasks start from. docs/simulator.md lists it."""
 
-from typing import TYPE_CHECKING
-
+from corellium_sim._state import TenantState
 from corellium_sim.device import KERNEL_BASE, Device
 from corellium_sim.formats.packages import EXAMPLE_BUNDLE_ID
 from corellium_sim.matrix import Assessment
 from corellium_sim.world import DAY, SEED_TIME
 
-if TYPE_CHECKING:
-    from corellium_sim.tenant import Tenant
 
-
-def populate(tenant: "Tenant") -> None:
+def populate(tenant: TenantState) -> None:
     tenant.add_project("Mobile Security")
     tenant.add_project("Research", cores=120, instances=20)
     _add_iphone(tenant)
@@ -27,7 +23,7 @@ def _day(number: int) -> float:
     return SEED_TIME + number * DAY
 
 
-def _add_iphone(tenant: "Tenant") -> None:
+def _add_iphone(tenant: TenantState) -> None:
     phone = tenant.add_device("iphone-lab", flavor="iphone16pro", os="18.0")
     guest = phone.guest
     guest.add_app(EXAMPLE_BUNDLE_ID)
@@ -49,7 +45,7 @@ def _assess(device: Device, time: float) -> None:
     assessment.status, assessment.created = "complete", time
 
 
-def _add_research_device(tenant: "Tenant") -> None:
+def _add_research_device(tenant: TenantState) -> None:
     device = tenant.add_device("kernel-research", "Research", "iphone14pro", "16.5")
     device.add_panic("Kernel data abort in IOSurfaceRoot, far 0x0000000000000018", _day(6))
     device.add_hook("log-open", hex(KERNEL_BASE + 0x1A2B0))
@@ -57,7 +53,7 @@ def _add_research_device(tenant: "Tenant") -> None:
     tenant.add_image("kernelcache.research", "kernel", "Research", data=b"\xcf\xfa\xed\xfe" + bytes(4092))
 
 
-def _add_people(tenant: "Tenant") -> None:
+def _add_people(tenant: TenantState) -> None:
     first, second = (tenant.add_user(f"analyst-{n}@example.com", f"Analyst {n}") for n in (1, 2))
     tenant.add_team("Pentest", [first["id"]])
     for user, project in ((first, "Mobile Security"), (second, "Research")):

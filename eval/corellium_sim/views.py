@@ -1,19 +1,16 @@
 """Devices and projects as the API shows them, and the whole tenant as tests see it."""
 
 import copy
-from typing import TYPE_CHECKING
 
+from corellium_sim._state import TenantState
 from corellium_sim.device import CONSOLES, Device
 from corellium_sim.errors import Json
 from corellium_sim.records import Project
 from corellium_sim.traffic import Trace
 from corellium_sim.world import iso
 
-if TYPE_CHECKING:
-    from corellium_sim.tenant import Tenant
 
-
-def project_view(tenant: "Tenant", project: Project) -> Json:
+def project_view(tenant: TenantState, project: Project) -> Json:
     return {
         "id": project.id,
         "name": project.name,
@@ -23,7 +20,7 @@ def project_view(tenant: "Tenant", project: Project) -> Json:
     }
 
 
-def instance_view(tenant: "Tenant", device: Device) -> Json:
+def instance_view(tenant: TenantState, device: Device) -> Json:
     model, state = device.model, device.state
     consoles = [{"name": name, "id": f"port-{name}", "port": 2000 + n} for n, name in enumerate(CONSOLES)]
     return {
@@ -75,7 +72,7 @@ def _phase(trace: Trace) -> str:
     return verb + ("ed" if trace.enabled == trace.wanted else "ing")
 
 
-def describe(tenant: "Tenant") -> Json:
+def describe(tenant: TenantState) -> Json:
     state = {
         "version": 1,
         "projects": [
@@ -93,7 +90,7 @@ def describe(tenant: "Tenant") -> Json:
     return copy.deepcopy(state)
 
 
-def _describe_device(tenant: "Tenant", device: Device) -> Json:
+def _describe_device(tenant: TenantState, device: Device) -> Json:
     guest = device.guest
     return {
         "id": device.id,

@@ -8,7 +8,7 @@ MOVES = {
     "facts": "policy._circumstances",
     "folders": "channel._folders",
     "frames": "channel._frames",
-    "http1": "upstream._http1",
+    "http1": "_retired",
     "images": "conversation._images",
     "ledger": "audit._ledger",
     "local_files": "inputs._local",

@@ -1,5 +1,6 @@
 """The way out: the client for the tenant, downloads, and the connections under both."""
 
+from corellium_bridge.upstream._bodies import Incoming, media_type, read_up_to
 from corellium_bridge.upstream._client import (
     ERROR_BODY_BYTES,
     LONGEST_RETRY_AFTER,
@@ -8,14 +9,11 @@ from corellium_bridge.upstream._client import (
     TOKEN_ADVICE,
     UNREACHABLE_ADVICE,
     WRITE_PATIENCE,
-    Incoming,
     Outgoing,
     T,
     Upstream,
     file_chunks,
-    media_type,
     not_json,
-    read_up_to,
 )
 
 __all__ = [

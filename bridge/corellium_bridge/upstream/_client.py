@@ -19,7 +19,15 @@ from corellium_bridge import jsonio
 from corellium_bridge.config import KIB, MIB, Limits, Tenant
 from corellium_bridge.errors import CallError, NeverSent, over_limit
 from corellium_bridge.masking import Masker
-from corellium_bridge.upstream._connections import BrokenConnection, Lanes, timeouts, translated_errors
+from corellium_bridge.upstream._bodies import Incoming, incoming_from, read_up_to
+from corellium_bridge.upstream._connections import (
+    KEEP_ALIVE_SECONDS,
+    BrokenConnection,
+    Lanes,
+    Stalled,
+    timeouts,
+    translated_errors,
+)
 
 T = TypeVar("T")
 
@@ -28,11 +36,14 @@ MAX_THROTTLED_TRIES = 6
 LONGEST_RETRY_AFTER = 120
 # An install answers only when it has finished.
 WRITE_PATIENCE = 5
+# A load balancer may forget an idle connection without a word, and a write that is lost so cannot be repeated.
+_WRITE_IDLE_SECONDS = 2
 ERROR_BODY_BYTES = 64 * KIB
 UNREACHABLE_ADVICE = "Check CORELLIUM_API_HOST, and the network, VPN or proxy between."
 TOKEN_ADVICE = (
-    "If every call fails so, the token is wrong or was replaced: set a current one in CORELLIUM_API_TOKEN or "
-    "CORELLIUM_API_TOKEN_FILE. Otherwise its user lacks this permission or licence."
+    "If every call fails so, the token is wrong or was replaced: put a current one in the file that "
+    "CORELLIUM_API_TOKEN_FILE names, or in CORELLIUM_API_TOKEN and restart the server. "
+    "Otherwise its user lacks this permission or licence."
 )
 
 
@@ -46,17 +57,10 @@ class Outgoing:
     file: BinaryIO | None = None
     form_filename: str | None = None
     is_read: bool = True
-    """Only a read may be sent again after a 5xx or a broken connection."""
+    """Only a read may be sent again after a 5xx, a stall or a broken connection."""
     authorized: bool = True
     on_sent: Callable[[bool], None] | None = None
     """Told True when the whole request has left, and False when the tenant has turned it away unprocessed."""
-
-
-@dataclass(frozen=True)
-class Incoming:
-    status: int
-    media_type: str
-    chunks: AsyncIterator[bytes]
 
 
 class _TenantError(CallError):
@@ -76,12 +80,20 @@ class Upstream:
         """Send a request and hand a 2xx reply to `consume`, which a read may call again. Raises CallError."""
         backoff = iter(READ_BACKOFF_SECONDS if outgoing.is_read else ())
         throttled = 0
+        may_stall = outgoing.is_read
+        idle_seconds = KEEP_ALIVE_SECONDS if outgoing.is_read else _WRITE_IDLE_SECONDS
         while True:
             try:
-                return await self._attempt(outgoing, consume)
-            except BrokenConnection:
+                return await self._attempt(outgoing, consume, idle_seconds)
+            except (BrokenConnection, Stalled) as error:
+                # One stall may be this machine's, as when a laptop sleeps. A second is the tenant's.
+                if isinstance(error, Stalled):
+                    if not may_stall:
+                        raise
+                    may_stall = False
                 if (pause := next(backoff, None)) is None:
                     raise
+                idle_seconds = 0  # Whatever ended this connection may have ended the idle ones.
             except _TenantError as error:
                 # A 429 says that the request was not processed, so sending it again repeats nothing.
                 if error.status == 429 and (throttled := throttled + 1) < MAX_THROTTLED_TRIES:
@@ -111,19 +123,21 @@ class Upstream:
     async def aclose(self) -> None:
         await self._lanes.aclose()
 
-    async def _attempt(self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]]) -> T:
+    async def _attempt(
+        self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]], idle_seconds: float
+    ) -> T:
         stall = self._limits.stall_seconds * (1 if outgoing.is_read else WRITE_PATIENCE)
         request = self._build(outgoing, stall)
-        lending = contextlib.nullcontext(self._transport) if self._transport else self._lanes.lend()
+        lending = (
+            contextlib.nullcontext(self._transport) if self._transport else self._lanes.lend(idle_seconds)
+        )
         with translated_errors(self.tenant.origin, stall, UNREACHABLE_ADVICE):
             async with lending as transport:
                 response = await transport.handle_async_request(request)
                 try:
                     if not response.is_success:
                         raise await self._failure(response)
-                    return await consume(
-                        Incoming(response.status_code, media_type(response), response.aiter_bytes())
-                    )
+                    return await consume(incoming_from(response))
                 finally:
                     await response.aclose()
 
@@ -146,7 +160,7 @@ class Upstream:
         return httpx.Request(outgoing.method, url, headers=headers, extensions=extensions, **content)
 
     async def _failure(self, response: httpx.Response) -> _TenantError:
-        data, _ = await read_up_to(response.aiter_bytes(), ERROR_BODY_BYTES)
+        data, _ = await read_up_to(incoming_from(response).chunks, ERROR_BODY_BYTES)
         masker = Masker(self.tenant.token)
         try:
             body = masker.value(masker.fields(jsonio.loads(data)))
@@ -165,10 +179,6 @@ class Upstream:
         return error
 
 
-def media_type(response: httpx.Response) -> str:
-    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
-
-
 def not_json(incoming: Incoming) -> CallError:
     return CallError(
         f"The tenant answered {incoming.status} with {incoming.media_type or 'something'} that is not the API's JSON. "
@@ -176,16 +186,6 @@ def not_json(incoming: Incoming) -> CallError:
         kind="tenant",
         status=incoming.status,
     )
-
-
-async def read_up_to(chunks: AsyncIterator[bytes], limit: int) -> tuple[bytes, bool]:
-    """What has come, and whether that is all. If not, `chunks` goes on where this stopped."""
-    parts, size = [], 0
-    async for chunk in chunks:
-        parts.append(chunk)
-        if (size := size + len(chunk)) > limit:
-            return b"".join(parts), False
-    return b"".join(parts), True
 
 
 @functools.lru_cache(maxsize=256)

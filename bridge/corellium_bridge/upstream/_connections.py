@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import ssl
+import time
 import urllib.request
 from collections.abc import AsyncIterator, Iterator
 
+import h11
 import httpx
 
 from corellium_bridge.errors import CallError, NeverSent
-from corellium_bridge.upstream._http1 import DirectConnection
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
@@ -27,11 +28,10 @@ def proxy_for(url: httpx.URL) -> str | None:
 
 
 def connection(url: httpx.URL, context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
-    if (proxy := proxy_for(url)) is None:
-        return DirectConnection(context)
+    """httpx's own transport, which never sends a request again by itself."""
     limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
     try:
-        return httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=limits)
+        return httpx.AsyncHTTPTransport(verify=context, proxy=proxy_for(url), limits=limits)
     except (ValueError, ImportError, httpx.InvalidURL):
         message = "The proxy in HTTPS_PROXY or ALL_PROXY cannot be used. Give it as http://host:port."
         raise NeverSent(message, kind="unreachable") from None
@@ -54,11 +54,12 @@ class Lanes:
         self._returned = asyncio.Event()
 
     @contextlib.asynccontextmanager
-    async def lend(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
-        now = asyncio.get_running_loop().time
-        while self._idle and now() - self._idle[0][0] > KEEP_ALIVE_SECONDS:
-            await self._idle.pop(0)[1].aclose()
+    async def lend(self, idle_seconds: float = KEEP_ALIVE_SECONDS) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        """A lane that has been idle no longer than this. The others are closed."""
         async with self._queue:
+            # By the wall clock, because the other one stands still while a laptop sleeps.
+            while self._idle and not 0 <= time.time() - self._idle[0][0] <= idle_seconds:
+                await self._idle.pop(0)[1].aclose()
             if not self._idle and self._lent >= UNPACED_LANES:
                 await self._wait_for_a_return()
             lane = self._idle.pop()[1] if self._idle else connection(self._url, self._context)
@@ -67,7 +68,7 @@ class Lanes:
             yield lane
         finally:
             self._lent -= 1
-            self._idle.append((now(), lane))
+            self._idle.append((time.time(), lane))
             self._returned.set()
 
     async def _wait_for_a_return(self) -> None:
@@ -89,6 +90,10 @@ class BrokenConnection(CallError):
     """The connection ended before the reply did."""
 
 
+class Stalled(CallError):
+    """Nothing moved for too long."""
+
+
 @contextlib.contextmanager
 def translated_errors(host: str, stall_seconds: float, check: str) -> Iterator[None]:
     """Turn httpx's failures into ours. `check` says what to look at when no connection can be made."""
@@ -104,9 +109,8 @@ def translated_errors(host: str, stall_seconds: float, check: str) -> Iterator[N
         raise NeverSent(f"Cannot reach {host}: {cause}. {check}", kind="unreachable") from None
     except httpx.TimeoutException:
         message = f"{host} stalled: nothing moved for {stall_seconds:g} s (CORELLIUM_MAX_STALL_SECONDS)."
-        raise CallError(message, kind="unreachable") from None
-    except (httpx.RequestError, ssl.SSLError) as error:
-        message = (
-            f"The connection to {host} broke before the reply was complete ({error or type(error).__name__})."
-        )
+        raise Stalled(message, kind="unreachable") from None
+    except (httpx.RequestError, h11.LocalProtocolError, ssl.SSLError) as error:
+        cause = str(error) or type(error).__name__
+        message = f"The connection to {host} broke before the reply was complete ({cause})."
         raise BrokenConnection(message, kind="unreachable") from None

@@ -1,5 +1,7 @@
 """CORELLIUM_DOWNLOAD_HOSTS: fetches a URL for a script. It never sees the token."""
 
+import asyncio
+import functools
 import ssl
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -8,7 +10,7 @@ import httpx
 
 from corellium_bridge.config import Inputs, Limits
 from corellium_bridge.errors import CallError
-from corellium_bridge.upstream._client import Incoming, media_type
+from corellium_bridge.upstream._bodies import Incoming, incoming_from
 from corellium_bridge.upstream._connections import connection, timeouts, translated_errors
 
 T = TypeVar("T")
@@ -26,7 +28,7 @@ class Downloader:
     ) -> None:
         self._hosts = inputs.download_hosts
         self._stall_seconds = limits.stall_seconds
-        self._context = context
+        self._context = functools.cache(context)
         self._transport = transport
 
     def check(self, address: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -54,7 +56,7 @@ class Downloader:
     async def fetch(self, address: str, consume: Callable[[Incoming], Awaitable[T]]) -> T:
         url = self.check(address)
         for _ in range(MAX_REDIRECTS + 1):
-            transport = self._transport or connection(url, self._context())
+            transport = self._transport or connection(url, await asyncio.to_thread(self._context))
             headers = {"user-agent": "corellium-mcp", "accept": "*/*"}
             request = httpx.Request(
                 "GET", url, headers=headers, extensions={"timeout": timeouts(self._stall_seconds)}
@@ -64,9 +66,7 @@ class Downloader:
                     response = await transport.handle_async_request(request)
                     try:
                         if response.is_success:
-                            return await consume(
-                                Incoming(response.status_code, media_type(response), response.aiter_bytes())
-                            )
+                            return await consume(incoming_from(response))
                     finally:
                         await response.aclose()
             finally:

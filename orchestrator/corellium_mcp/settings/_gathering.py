@@ -118,7 +118,7 @@ def _known(
 
 
 def _parse_file(path: Path, sources: RawSettings) -> dict[str, str]:
-    """`dotenv`'s parser without its loader, which would expand ${VARIABLES} from the environment."""
+    """`dotenv`'s parser without its loader, which only logs a broken line. One that names a guard must stop runs."""
     from dotenv.parser import parse_stream
 
     try:

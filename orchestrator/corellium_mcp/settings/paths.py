@@ -1,5 +1,6 @@
 """Settings that name files and folders. A relative path starts at `base`."""
 
+import io
 import os
 import re
 import ssl
@@ -15,6 +16,8 @@ from corellium_mcp.settings.values import (
     parse_token,
     unquote,
 )
+
+_TOKEN_VARIABLE = "CORELLIUM_API_TOKEN"
 
 
 def parse_path(text: str, base: Path) -> Path:
@@ -73,8 +76,12 @@ def read_token_file(text: str, base: Path) -> str:
         raise BadValue("names no file. It takes a path; a token goes in CORELLIUM_API_TOKEN.") from None
     lines = [line.strip(INVISIBLE) for line in content.split("\n")]
     token = "\n".join(line for line in lines if line and not line.startswith("#"))
+    if _TOKEN_VARIABLE in token:
+        from dotenv import dotenv_values
+
+        token = dotenv_values(stream=io.StringIO(token), interpolate=False).get(_TOKEN_VARIABLE) or ""
     try:
-        return parse_token(check_intact(re.sub(r"^(export\s+)?CORELLIUM_API_TOKEN\s*=", "", token)))
+        return parse_token(check_intact(token))
     except BadValue as error:
         raise BadValue(f"names {path}, which {error}") from None
 

@@ -1,9 +1,12 @@
 """What all runs of one server share."""
 
+from corellium_bridge._access import Caller
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.audit import AuditLog
+from corellium_bridge.audit._ledger import Journal
 from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import BridgeSettings
+from corellium_bridge.conversation._execution import Execution
 from corellium_bridge.policy import Grant
 from corellium_bridge.session import Session
 from corellium_bridge.upstream import Upstream
@@ -26,7 +29,12 @@ class Bridge:
         for operation in catalog.operations:
             self.members.setdefault(operation.tag, []).append(operation.name)
 
+    def begin(self, grant: Grant, caller: Caller | None = None, journal: Journal | None = None) -> Execution:
+        """A script's run, on this caller's token and under this caller's ceiling. Close it afterwards."""
+        return Execution(Session(self, grant, caller, journal))
+
     def open_session(self, grant: Grant) -> Session:
+        """For calls that no script makes."""
         return Session(self, grant)
 
     async def aclose(self) -> None:

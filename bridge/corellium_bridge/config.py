@@ -21,6 +21,8 @@ class Tenant:
     ca_bundle: Path | None = None
     identity: str | None = None
     """Tells this tenant's artifacts from another's, where the origin does not."""
+    token_file: Path | None = None
+    """Where the token came from, and a new one may."""
 
     def ssl_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context()

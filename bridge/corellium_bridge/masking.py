@@ -87,6 +87,11 @@ class Masker:
         if len(self._seen) < MAX_REMEMBERED:
             self._seen.update(word for word in words[:8] if not UUID.fullmatch(word))
 
+    def learn_from(self, copy: "Masker") -> None:
+        """Take over the secrets that a copy of this masker has met."""
+        if copy is not self:
+            self._seen |= copy._seen
+
     def _strings(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self.text(name): self._strings(item) for name, item in value.items()}

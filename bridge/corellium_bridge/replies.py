@@ -1,6 +1,7 @@
 """What the tenant answered, as the script may have it: masked, filtered, or set aside as an artifact."""
 
 import mimetypes
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -8,17 +9,21 @@ from typing import Any, Literal
 
 import orjson
 
-from corellium_bridge import jsonio
+from corellium_bridge._offload import apart
+from corellium_bridge._screening import Screened, masked_json, screen
 from corellium_bridge.artifacts import Artifact
 from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.config import Limits
-from corellium_bridge.errors import over_limit
+from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.masking import Masker, is_credential
 from corellium_bridge.policy._scope import Scope
 from corellium_bridge.upstream import Incoming, not_json, read_up_to
+from corellium_spec.model import Effect
 
-NOT_JSON = object()
+NOT_JSON = object()  # released; nothing here uses it
+_BARE_TEXT = re.compile(rb'\s*[\w/][^"\x00-\x08]*')
+_STARTS_AS_JSON = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*(\{\s*"|\[\s*")')
 
 
 @dataclass(frozen=True)
@@ -62,18 +67,20 @@ class ReplyReader:
             return await self.store(call, Incoming(0, incoming.media_type, _chained(data, incoming.chunks)))
         if not data and not _gives_files(call):
             return Reply("value")
-        value = _parsed(data, incoming.media_type)
-        if value is not NOT_JSON:
-            return self._from_json(call, incoming, value)
+        if screened := await self._screened(call, incoming, data):
+            return await self._from_json(call, incoming, screened)
         if incoming.media_type == "text/html" and "text/html" not in call.operation.response_media_types:
             raise not_json(incoming)
+        if _should_have_parsed(call, incoming, data):
+            raise _damaged(call, incoming, data)
         if not _is_text(incoming.media_type) and not _may_be_json(data):
-            return self._saved(call, incoming, data)
+            return await self._saved(call, incoming, data)
         mask = self._masker.text if _gives_files(call) else self._masker.reply_text
-        text = mask(self._filtered(call, data.decode("utf-8", "replace"))).encode()
+        text = data.decode("utf-8", "replace")
+        text = await apart(len(data), mask, self._scope.filter(call, text) if self._scope else text)
         if call.response_type == "binary":
-            return self._saved(call, incoming, text)
-        return Reply("text", data=text, size=len(data))
+            return await self._saved(call, incoming, text.encode())
+        return Reply("text", data=text.encode(), size=len(data))
 
     def from_socket(self, answer: Any) -> Reply:
         """A device's own output is evidence, so only our secrets are hidden in it, not the app's."""
@@ -82,24 +89,39 @@ class ReplyReader:
         data = orjson.dumps(self._masker.value(answer))
         return Reply("json", data=data, size=len(data))
 
+    async def read_socket(self, answer: Any) -> Reply:
+        """As `from_socket`, without holding up the event loop."""
+        if isinstance(answer, Artifact):
+            return Reply.of(answer)
+        data = orjson.dumps(answer)
+        data = await apart(len(data), masked_json, data, self._masker)
+        return Reply("json", data=data, size=len(data))
+
     async def store(self, call: Call, incoming: Incoming, *, sealed: bool = False) -> Reply:
         return Reply.of(await self._artifacts.store(_name(call, incoming), incoming.chunks, sealed=sealed))
 
-    def _from_json(self, call: Call, incoming: Incoming, value: Any) -> Reply:
-        if jsonio.deeper_than(value, self._limits.json_depth):
-            raise over_limit("The reply's nesting", "json_depth", self._limits.json_depth, "Ask for less.")
-        if not _gives_files(call):
-            value = self._masker.fields(self._filtered(call, value), call.operation)
-        data = self._masker.raw(orjson.dumps(value))
+    async def _screened(self, call: Call, incoming: Incoming, data: bytes) -> Screened | None:
+        if not (incoming.media_type.endswith("json") or _may_be_json(data)):
+            return None
+        operation = None if _gives_files(call) else call.operation
+        sieve = self._scope.sieve(call) if self._scope else None
+        screened = await apart(
+            len(data), screen, data, self._masker, self._limits.json_depth, operation, sieve
+        )
+        if screened is not None:
+            self._masker.learn_from(screened.masker)
+            if self._scope:
+                self._scope.note_listed(call, screened.value)
+        return screened
+
+    async def _from_json(self, call: Call, incoming: Incoming, screened: Screened) -> Reply:
+        data, value = screened.data, screened.value
         if call.response_type == "binary" or not (_is_text(incoming.media_type) or not incoming.media_type):
-            return replace(self._saved(call, incoming, data), parsed=value)
+            return replace(await self._saved(call, incoming, data), parsed=value)
         return Reply("text" if call.response_type == "text" else "json", None, data, len(data), value)
 
-    def _filtered(self, call: Call, value: Any) -> Any:
-        return self._scope.filter(call, value) if self._scope else value
-
-    def _saved(self, call: Call, incoming: Incoming, data: bytes) -> Reply:
-        return Reply.of(self._artifacts.save(_name(call, incoming), data))
+    async def _saved(self, call: Call, incoming: Incoming, data: bytes) -> Reply:
+        return Reply.of(await self._artifacts.keep(_name(call, incoming), data))
 
 
 def _gives_files(call: Call) -> bool:
@@ -128,13 +150,29 @@ def _may_be_json(data: bytes) -> bool:
     return data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
 
 
-def _parsed(data: bytes, media_type: str) -> Any:
-    if media_type.endswith("json") or _may_be_json(data):
-        try:
-            return jsonio.loads(data)
-        except ValueError:
-            pass
-    return NOT_JSON
+def _should_have_parsed(call: Call, incoming: Incoming, data: bytes) -> bool:
+    """Some operations answer with a bare word or path under any content type, and a log may begin with `[`."""
+    if call.response_type in ("text", "binary"):
+        return False
+    if _gives_files(call):
+        return call.response_type == "json"
+    if incoming.media_type.endswith("json"):
+        return _BARE_TEXT.fullmatch(data) is None
+    return _STARTS_AS_JSON.match(data) is not None
+
+
+def _damaged(call: Call, incoming: Incoming, data: bytes) -> CallError:
+    advice = (
+        'Try again, or see it as it came with responseType: "text".'
+        if call.operation.effect is Effect.READ
+        else "The write itself was accepted: read the state, and do not repeat it."
+    )
+    return CallError(
+        f"The tenant answered {incoming.status} with {len(data)} bytes that are not whole JSON: "
+        f"cut short, damaged or something else. {advice}",
+        kind="tenant",
+        status=incoming.status,
+    )
 
 
 def _name(call: Call, incoming: Incoming) -> str:

@@ -4,13 +4,19 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import Protocol
 from urllib.parse import quote
 
+from corellium_bridge._access import Caller
+from corellium_bridge._offload import in_thread
+from corellium_bridge.artifacts import store_for
 from corellium_bridge.artifacts._writing import RunArtifacts
-from corellium_bridge.audit._ledger import CallRecord, Ledger
+from corellium_bridge.audit import AuditLog
+from corellium_bridge.audit._ledger import CallRecord, Journal, Ledger
 from corellium_bridge.calls._messages import ApiCall, Request
-from corellium_bridge.calls._resolve import Call
+from corellium_bridge.calls._resolve import Call, Resolver
+from corellium_bridge.config import BridgeSettings
 from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.inputs._loader import InputLoader
 from corellium_bridge.masking import Masker
@@ -19,34 +25,52 @@ from corellium_bridge.policy._circumstances import CircumstanceFinder
 from corellium_bridge.policy._scope import Scope
 from corellium_bridge.replies import Reply, ReplyReader
 from corellium_bridge.sockets import DeviceSockets
-from corellium_bridge.upstream import Incoming, Outgoing
+from corellium_bridge.upstream import Incoming, Outgoing, Upstream
+from corellium_bridge.upstream._downloads import Downloader
 from corellium_spec.model import SOCKET_METHOD, Effect
-
-if TYPE_CHECKING:
-    from corellium_bridge.bridge import Bridge
 
 logger = logging.getLogger(__name__)
 
 LATE_ANSWER_SECONDS = 30
+_UNWINDING_SECONDS = 1
+_AUDIT_LOCK_SECONDS = 30
 UNKNOWN_OUTCOME = (
     "The write may or may not have happened, and was not repeated: read the state before you try again."
 )
 
 
+class _Shared(Protocol):
+    """What all the runs of a server have in common."""
+
+    upstream: Upstream
+    downloader: Downloader
+    settings: BridgeSettings
+    resolver: Resolver
+    audit: AuditLog
+    members: dict[str, list[str]]
+
+
 class Session:
-    def __init__(self, bridge: "Bridge", grant: Grant) -> None:
+    def __init__(
+        self, bridge: _Shared, grant: Grant, caller: Caller | None = None, journal: Journal | None = None
+    ) -> None:
+        """Without a caller, the token and the ceiling are those that the bridge was made with."""
+        caller = caller or Caller(bridge.upstream.tenant.token, bridge.settings.ceiling)
+        settings = replace(bridge.settings, ceiling=caller.ceiling)
+        upstream = self._upstream = bridge.upstream.with_token(caller.token)
+        store = store_for(upstream.tenant, settings)
         self.grant = grant
-        self.limits = bridge.settings.limits
-        self.masker = Masker(bridge.upstream.tenant.token)
-        self.artifacts = RunArtifacts(bridge.artifacts, grant.run_id, self.masker, self.limits)
-        self.sources = InputLoader(self.artifacts, bridge.downloader, bridge.settings)
-        self.ledger = Ledger(bridge.audit, grant, self.masker)
+        self.limits = settings.limits
+        self.masker = Masker(caller.token)
+        self.artifacts = RunArtifacts(store, grant.run_id, self.masker, self.limits)
+        self.sources = InputLoader(self.artifacts, bridge.downloader, settings)
+        self.ledger = Ledger(bridge.audit, grant, self.masker, journal)
         self.bridge = bridge
-        projects = bridge.settings.ceiling.projects
-        self._scope = None if projects is None else Scope(projects, bridge.upstream)
-        self._circumstances = CircumstanceFinder(bridge.upstream)
+        self._ceiling = caller.ceiling
+        self._scope = None if caller.ceiling.projects is None else Scope(caller.ceiling.projects, upstream)
+        self._circumstances = CircumstanceFinder(upstream)
         self._replies = ReplyReader(self.masker, self.artifacts, self._scope, self.limits)
-        self._sockets = DeviceSockets(bridge.upstream, self.artifacts)
+        self._sockets = DeviceSockets(upstream, self.artifacts)
         self._calls = 0
         self._revoked = False
         self._in_flight: set[asyncio.Task[object]] = set()
@@ -66,15 +90,21 @@ class Session:
         request: Request | ApiCall,
         payload: bytes = b"",
         deliver: Callable[[Reply], Awaitable[None]] | None = None,
+        *,
+        size: int = 0,
     ) -> Reply:
-        """Raises CallError. `deliver` gets the reply before it is recorded, so that the script need not wait."""
+        """Raises CallError. `deliver` gets the reply before it is recorded, so that the script need not wait.
+
+        `size` is the request's, in bytes, if it is known.
+        """
         asked = (
             f"{request.method} {request.path}" if isinstance(request, Request) else f"api.{request.member}"
         )
         async with self.entered(asked[:200]) as entry:
             if isinstance(request, ApiCall):
                 request = self.bridge.resolver.request_for(request)
-            reply = await self._perform(self.bridge.resolver.resolve(request, payload), entry)
+            call = await in_thread(size, self.bridge.resolver.resolve, request, payload)
+            reply = await self._perform(call, entry)
             entry.bytes += reply.size
             if deliver is not None:
                 await deliver(reply)
@@ -113,6 +143,10 @@ class Session:
         for task in self._in_flight - self._awaiting_answer:
             task.cancel()
 
+    @property
+    def awaits_answers(self) -> bool:
+        return bool(self._in_flight)
+
     async def settle(self, seconds: float) -> None:
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=seconds)
@@ -125,6 +159,8 @@ class Session:
         finally:
             for task in self._in_flight:
                 task.cancel()
+        await self.settle(_UNWINDING_SECONDS)
+        await self.ledger.aclose(_AUDIT_LOCK_SECONDS)
 
     def _require_grant(self) -> None:
         if self._revoked:
@@ -133,7 +169,7 @@ class Session:
             raise error
 
     async def _perform(self, call: Call, entry: CallRecord) -> Reply:
-        entry.operation, entry.path = call.operation.key, call.path
+        entry.operation, entry.path, entry.effect = call.operation.key, call.path, call.operation.effect.value
         if self._scope is not None:
             call = await self._scope.admit(call)
         verdict = await self._judge(call)
@@ -145,7 +181,7 @@ class Session:
         return await self._send(call, entry, is_read=verdict.effect is Effect.READ)
 
     async def _judge(self, call: Call) -> Verdict:
-        ceiling = self.bridge.settings.ceiling
+        ceiling = self._ceiling
         settled = ceiling.read_only or (self.grant.allow_destructive and ceiling.destructive != "never")
         return judge(call, await self._circumstances.find(call, ask_tenant=not settled), self.grant, ceiling)
 
@@ -193,14 +229,14 @@ class Session:
         if call.operation.method == SOCKET_METHOD:
             answer = await self._sockets.call(call)
             entry.status = 200
-            return self._replies.from_socket(answer)
+            return await self._replies.read_socket(answer)
         if call.download:
             outgoing = await self._preauthorized(outgoing, call.download)
-        return await self.bridge.upstream.send(outgoing, read)
+        return await self._upstream.send(outgoing, read)
 
     async def _preauthorized(self, authorize: Outgoing, filename: str) -> Outgoing:
         """The download that an `*-authorize` reply pays for. Its token never leaves the host."""
-        answer = await self.bridge.upstream.send(authorize, self.bridge.upstream.read_json)
+        answer = await self._upstream.send(authorize, self._upstream.read_json)
         token = answer.get("token") if isinstance(answer, dict) else None
         if not isinstance(token, str) or not token:
             raise CallError("The tenant authorized the download, but gave no token for it.", kind="tenant")

@@ -69,7 +69,12 @@ async def test_credentials_are_masked_whatever_was_asked_for(recorder, tmp_path,
 async def test_odd_json_is_masked_too(recorder, tmp_path, body):
     recorder.answers.append(Answer(body))
     async with open_session(recorder, tmp_path) as session:
-        assert SECRET not in seen(await session.call("GET", "/v1/instances/i"))
+        assert SECRET not in seen(await session.call("GET", "/v1/instances/i", response_type="text"))
+        recorder.answers.append(Answer(body))
+        try:
+            assert SECRET not in seen(await session.call("GET", "/v1/instances/i"))
+        except CallError as error:
+            assert "not whole JSON" in error.message and SECRET not in f"{error} {error.body}"
 
 
 async def test_what_is_no_secret_is_left_alone(recorder, tmp_path):

@@ -84,11 +84,14 @@ def is_self(node):
 
 
 def signature_of(value):
+    is_called = (
+        callable(value) and is_ours(value) and (inspect.isroutine(inspect.unwrap(value)) or has_init(value))
+    )
+    return spelled(value) if is_called else None
+
+
+def spelled(value):
     """Without annotations, and with `...` for a default that is no literal."""
-    if not (callable(value) and is_ours(value)) or not (
-        inspect.isroutine(inspect.unwrap(value)) or has_init(value)
-    ):
-        return None
     parameters = [
         parameter.replace(annotation=parameter.empty, default=literal(parameter.default))
         for parameter in inspect.signature(value).parameters.values()

@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import inspect
 import json
 import re
 from pathlib import Path
@@ -27,7 +26,7 @@ def parameters_of(signature):
 
 
 def takes_every_call(old, new):
-    if new is None or old.startswith("async") != new.startswith("async"):
+    if old.startswith("async") != new.startswith("async"):
         return False
     old_order, old_names, old_defaults, old_rest = parameters_of(old)
     order, names, defaults, rest = parameters_of(new)
@@ -51,7 +50,6 @@ def takes_every_call(old, new):
         ("(a, b, *, c)", False),
         ("(a, b=1)", False),
         ("async (a, b=1, *, c)", False),
-        (None, False),
     ],
 )
 def test_the_comparison_tells_an_addition_from_a_break(new, kept):
@@ -66,10 +64,10 @@ def test_python_names_and_signatures(module_name):
         name, _, member = path.partition(".")
         value = getattr(module, name)
         if member:
-            assert inspect.isclass(value) and member in surface.members_of(value), path
+            assert hasattr(value, member) or member in surface.members_of(value), path
             value = getattr(value, member, None)
-        if old and not takes_every_call(old, surface.signature_of(value)):
-            broken[path] = f"{old} became {surface.signature_of(value)}"
+        if old and not takes_every_call(old, surface.spelled(value)):
+            broken[path] = f"{old} became {surface.spelled(value)}"
     assert broken == {}
 
 

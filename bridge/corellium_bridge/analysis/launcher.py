@@ -25,6 +25,7 @@ _BOOT = (
     "import json, sys; job = json.loads(sys.argv[1]); sys.path[:] = job['path'];"
     "from corellium_bridge.analysis.child import main; main(job)"
 )
+_SUMMARY = b'{"summary":'
 _slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
@@ -40,6 +41,12 @@ DEFAULT_LIMITS = ParserLimits()
 
 async def parse(path: Path, format: str, options: Any, limits: ParserLimits = DEFAULT_LIMITS) -> Any:
     """A capture's summary, a plist as `{value, warnings}`, or an image scaled down. Cancelling kills the parser."""
+    return json.loads(await _parse_to_json(path, format, options, limits))
+
+
+async def _parse_to_json(
+    path: Path, format: str, options: Any, limits: ParserLimits = DEFAULT_LIMITS
+) -> bytes:
     if format not in FORMATS:
         raise CallError(f"There is no parser for {format!r}. Use pcap or plist.", kind="invalid")
     if len(json.dumps(options)) > MAX_OPTIONS_BYTES:
@@ -103,8 +110,8 @@ def _kill(child: asyncio.subprocess.Process) -> None:
             child.kill()
 
 
-def _unpack(output: bytes) -> Any:
-    answer = json.loads(output)
-    if "error" in answer:
-        raise CallError(str(answer["error"]), kind="invalid")
-    return answer["summary"]
+def _unpack(output: bytes) -> bytes:
+    """The summary is left as JSON, since it may be too large to parse on the event loop."""
+    if not output.startswith(_SUMMARY):
+        raise CallError(str(json.loads(output)["error"]), kind="invalid")
+    return output[len(_SUMMARY) : -1]

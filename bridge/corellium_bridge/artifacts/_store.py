@@ -1,11 +1,12 @@
 """Files that runs leave: `<artifacts>/<run id>/<name>`, and beside them an index that says who may read each."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -34,7 +35,7 @@ class Artifact:
         return self.kind == SEALED
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ class ArtifactStore:
 
     def __init__(self, root: Path, audience: str | None = None) -> None:
         self.root = root.absolute()
-        self._audience = audience
+        self.audience = audience
 
     def runs(self) -> Iterator[StoredRun]:
         """Newest first. The person also sees runs with only the unfinished file that a killed server left."""
-        drafted = set() if self._audience else {file.parent for file in self.root.glob(f"*/{DRAFT_PREFIX}*")}
+        drafted = set() if self.audience else {file.parent for file in self.root.glob(f"*/{DRAFT_PREFIX}*")}
         folders = []
         # Any other folder is not ours.
         for folder in drafted | {index.parent for index in self.root.glob(f"*/{INDEX_NAME}")}:
@@ -62,7 +63,9 @@ class ArtifactStore:
                 index = folder / INDEX_NAME
                 folders.append(((index if index.exists() else folder).stat().st_mtime, folder))
         for modified, folder in sorted(folders, reverse=True):
-            artifacts = tuple(item for item in self._read_index(folder) if Path(item.path).is_file())
+            artifacts = tuple(
+                item for item in _read_index(folder, self.audience) if Path(item.path).is_file()
+            )
             if artifacts or folder in drafted:
                 yield StoredRun(folder.name, folder, modified, artifacts)
 
@@ -73,10 +76,9 @@ class ArtifactStore:
     def find(self, path: str) -> Artifact:
         """By its path, or by `<run id>/<name>`. Raises CallError."""
         wanted = self.root / path
-        if "\0" not in path and wanted.parent.parent == self.root and wanted.parent.name != "..":
-            for artifact in self._read_index(wanted.parent):
-                if artifact.name == wanted.name:
-                    return artifact
+        is_inside = "\0" not in path and wanted.parent.parent == self.root and wanted.parent.name != ".."
+        if is_inside and (artifact := self._by_name(wanted.parent).get(wanted.name)):
+            return artifact
         raise CallError(
             f"{path[:200]!r} is not an artifact of this tenant and these projects. See artifacts.list(), "
             "or bring in a local file with artifacts.open(path).",
@@ -88,23 +90,37 @@ class ArtifactStore:
 
     def record(self, artifact: Artifact) -> None:
         """Add a finished file to its run's index. Raises OSError."""
-        entry = {"version": INDEX_VERSION, "audience": self._audience, **artifact.to_json()}
+        entry = {"version": INDEX_VERSION, "audience": self.audience, **artifact.to_json()}
         del entry["path"]
         with Path(artifact.path).with_name(INDEX_NAME).open("ab") as index:
             # The line break comes first, so that a line cut short by a full disk cannot spoil the next.
             index.write(b"\n" + orjson.dumps(entry))
 
-    def _read_index(self, folder: Path) -> Iterator[Artifact]:
+    def _by_name(self, folder: Path) -> Mapping[str, Artifact]:
         try:
-            lines = (folder / INDEX_NAME).read_bytes().split(b"\n")
+            index = (folder / INDEX_NAME).stat()
         except OSError:
-            return
-        for line in filter(None, lines):
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                entry = orjson.loads(line)
-                if entry["version"] == INDEX_VERSION and self._audience in (None, entry["audience"]):
-                    name = entry["name"]
-                    yield Artifact(name, str(folder / name), entry["bytes"], entry["sha256"], entry["kind"])
+            return {}
+        return _remembered_index(folder, self.audience, (index.st_ino, index.st_size, index.st_mtime_ns))
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered_index(folder: Path, audience: str | None, state: tuple[int, ...]) -> Mapping[str, Artifact]:
+    """A script that reads one artifact of an earlier run tends to read many. `state` changes when the index does."""
+    return {artifact.name: artifact for artifact in _read_index(folder, audience)}
+
+
+def _read_index(folder: Path, audience: str | None) -> Iterator[Artifact]:
+    try:
+        lines = (folder / INDEX_NAME).read_bytes().split(b"\n")
+    except OSError:
+        return
+    for line in filter(None, lines):
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            entry = orjson.loads(line)
+            if entry["version"] == INDEX_VERSION and audience in (None, entry["audience"]):
+                name = entry["name"]
+                yield Artifact(name, f"{folder}/{name}", entry["bytes"], entry["sha256"], entry["kind"])
 
 
 def store_for(tenant: Tenant | None, settings: BridgeSettings) -> ArtifactStore:

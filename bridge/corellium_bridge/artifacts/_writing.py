@@ -1,5 +1,6 @@
 """Writes one run's artifacts: named by the host, hashed as they stream, and never visible until whole."""
 
+import asyncio
 import contextlib
 import hashlib
 import os
@@ -8,11 +9,14 @@ from collections import Counter
 from collections.abc import AsyncIterable, Iterator
 from pathlib import Path, PurePosixPath
 
+from corellium_bridge._offload import in_thread
 from corellium_bridge.artifacts._store import DRAFT_PREFIX, SEALED, Artifact, ArtifactStore
-from corellium_bridge.config import Limits
+from corellium_bridge.config import MIB, Limits
 from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.masking import Masker, TokenScanner
 
+# Large enough that handing it to a thread costs little beside writing it.
+_BATCH_BYTES = 1 * MIB
 MAX_NAME_BYTES = 160
 UNSAFE_IN_NAME = re.compile(r"[^\w.+@=,() -]")
 KIND_BY_MAGIC = {
@@ -39,28 +43,46 @@ class RunArtifacts:
             self._by_path[path] = self._store.find(path)
         return self._by_path[path]
 
+    async def locate(self, path: str) -> Artifact:
+        """As `find`, with any reading of an index off the event loop."""
+        known = self._by_path.get(path) or self._by_path.get(f"{self._store.root}/{path}")
+        return known or await asyncio.to_thread(self.find, path)
+
+    def visible(self) -> Iterator[Artifact]:
+        """Of this run and earlier ones, newest first. It reads every index."""
+        return self._store.visible()
+
     async def store(self, name: str, chunks: AsyncIterable[bytes], *, sealed: bool = False) -> Artifact:
         with Draft(self, name, sealed=sealed) as draft:
+            batch = bytearray()
             async for chunk in chunks:
-                self.append(draft, chunk)
+                batch += chunk
+                if len(batch) >= _BATCH_BYTES:
+                    await self.extend(draft, bytes(batch))
+                    batch.clear()
+            await self.extend(draft, bytes(batch))
             return self.finish(draft)
+
+    async def keep(self, name: str, data: bytes, *, budgeted: bool = True) -> Artifact:
+        """As `save`, with a large write off the event loop."""
+        with Draft(self, name) as draft:
+            self._spend(len(data) if budgeted else 0)
+            await in_thread(len(data), draft.write, data)
+            return self.finish(draft)
+
+    async def extend(self, draft: "Draft", chunk: bytes) -> None:
+        """As `append`, with a large write off the event loop."""
+        self._spend(len(chunk))
+        await in_thread(len(chunk), draft.write, chunk)
 
     def save(self, name: str, data: bytes, *, budgeted: bool = True) -> Artifact:
         with Draft(self, name) as draft:
-            if budgeted:
-                self.append(draft, data)
-            else:
-                draft.write(data)
+            self._spend(len(data) if budgeted else 0)
+            draft.write(data)
             return self.finish(draft)
 
     def append(self, draft: "Draft", chunk: bytes) -> None:
-        if self._bytes + len(chunk) > self._limits.artifact_bytes:
-            advice = "Fetch less, or the rest in another run."
-            raise over_limit(
-                "The size of this run's artifacts", "artifact_bytes", self._limits.artifact_bytes, advice
-            )
-        # Discarded drafts count too, which bounds what one run can make the disk do.
-        self._bytes += len(chunk)
+        self._spend(len(chunk))
         draft.write(chunk)
 
     def finish(self, draft: "Draft") -> Artifact:
@@ -77,6 +99,15 @@ class RunArtifacts:
 
     def scanner(self) -> TokenScanner:
         return TokenScanner(self._masker.needles)
+
+    def _spend(self, size: int) -> None:
+        if self._bytes + size > self._limits.artifact_bytes:
+            advice = "Fetch less, or the rest in another run."
+            raise over_limit(
+                "The size of this run's artifacts", "artifact_bytes", self._limits.artifact_bytes, advice
+            )
+        # Discarded drafts count too, which bounds what one run can make the disk do.
+        self._bytes += size
 
     def _unique(self, wanted: str) -> str:
         name = UNSAFE_IN_NAME.sub("_", PurePosixPath(self._masker.text(wanted)).name).lstrip(". -") or "file"

@@ -1,13 +1,16 @@
-"""The host's record of one run. Each call is entered once, and feeds both the reply and the audit log."""
+"""The host's record of one run. Each call is entered once, and feeds the reply, the journal and the audit log."""
 
-import asyncio
 import hashlib
 import logging
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from corellium_bridge.audit._log import AuditLog
+from corellium_bridge.audit._left_running import ASSESSMENTS as ASSESSMENTS
+from corellium_bridge.audit._left_running import CAPTURES as CAPTURES
+from corellium_bridge.audit._left_running import LeftRunning
+from corellium_bridge.audit._log import LOCK_SECONDS, AuditLog
+from corellium_bridge.audit._queue import AuditQueue
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.masking import Masker
@@ -20,20 +23,20 @@ logger = logging.getLogger(__name__)
 UNKNOWN = "unknown"
 PLANNED_BODY_TOKENS = 150
 COMMAND_TOKENS = 4000
-ASSESSMENTS = "/v1/services/matrix/{instanceId}/assessments"
-# What an `enable` leaves running, and how a later script ends it.
-CAPTURES = {
-    "sslsplit": ("network monitor", "disableSslsplit()"),
-    "netdump": ("netdump", "stopNetdump()"),
-    "strace": ("CoreTrace", "disableCoreTrace()"),
-    "btrace": ("HyperTrace", "hyperTrace()"),
-}
+
+
+class Journal(Protocol):
+    """Keeps a run's changes where they outlive this process. All that it is given is masked."""
+
+    def note(self, number: int, change: dict[str, Any] | None, left_running: list[dict[str, str]]) -> None:
+        """How the write with this number stands now. None: it was not sent after all."""
+
+    async def secure(self) -> None:
+        """Return when what was noted is safe. Raises CallError, and then the write is not sent."""
 
 
 @dataclass
 class CallRecord:
-    """One bridge call."""
-
     operation: str
     path: str | None = None
     effect: str | None = None
@@ -48,17 +51,19 @@ class CallRecord:
 
 
 class Ledger:
-    def __init__(self, audit: AuditLog, grant: Grant, masker: Masker) -> None:
+    def __init__(self, audit: AuditLog, grant: Grant, masker: Masker, journal: Journal | None = None) -> None:
         self.changes: list[dict[str, Any]] = []
         self.planned: list[dict[str, Any]] = []
         self._blocked: dict[tuple[str, str], dict[str, Any]] = {}
-        self._running: dict[tuple[str, str], dict[str, str]] = {}
-        self._audit = audit
+        self._running = LeftRunning()
+        self._audit_path = audit.path
+        self._audit = AuditQueue(audit)
         self._grant = grant
         self._masker = masker
+        self._journal = journal
+        self._announced: set[int] = set()
         self._script_sha256 = hashlib.sha256(grant.script.encode("utf-8", "replace")).hexdigest()
-        self._script_recorded = False
-        self._warned = False
+        self._begun = False
 
     @property
     def blocked(self) -> list[dict[str, Any]]:
@@ -66,10 +71,14 @@ class Ledger:
 
     @property
     def left_running(self) -> list[dict[str, str]]:
-        return list(self._running.values())
+        return self._running.items()
 
     def begin(self) -> None:
-        self._record_if_possible(None, {})
+        if not self._begun:
+            self._begun = True
+            grant = self._grant
+            flags = {"allow_destructive": grant.allow_destructive, "dry_run": grant.dry_run}
+            self._audit.put("script", self._of_this_run(flags | {"script": grant.script}))
 
     def plan(self, call: Call, verdict: Verdict) -> None:
         step = {"method": call.operation.method, "path": call.path, "effect": verdict.effect.value}
@@ -81,35 +90,46 @@ class Ledger:
     async def announce(self, call: Call, entry: CallRecord) -> None:
         """Put a write on the disk before it is sent. Raises CallError."""
         try:
-            self._record("intent", _described(entry) | self._command(call, entry))
-            await asyncio.to_thread(self._audit.sync)
+            await self._audit.commit(
+                "intent", self._of_this_run(_described(entry) | self._command(call, entry))
+            )
         except OSError as error:
-            raise CallError(
-                f"The write was not sent, because the audit log {self._audit.path} cannot be written: "
-                f"{error.strerror}. Free some space, or set CORELLIUM_AUDIT_LOG to another file.",
-                kind="refused",
-            ) from None
+            cause = _why_unwritable(error)
+            message = f"The write was not sent, because the audit log {self._audit_path} {cause}"
+            raise CallError(message, kind="refused") from None
+        self._announced.add(entry.number)
+        self._running.sending(entry.number, call)
+        if self._journal is not None:
+            self._tell_journal(entry.number, _unanswered(call))
+            await self._journal.secure()
 
     def sending(self, call: Call, entry: CallRecord) -> None:
-        entry.change = {"method": call.operation.method, "path": call.path, "status": UNKNOWN}
+        entry.change = _unanswered(call)
         self.changes.append(entry.change)
 
     def answered(self, call: Call, entry: CallRecord, answer: Any) -> None:
         identifier = (answer.get("id") or answer.get("identifier")) if isinstance(answer, dict) else None
         if isinstance(identifier, str | int) and str(identifier) not in call.params.values():
             entry.created = self._masker.text(str(identifier))[:200]
-        self._track_running(call, entry.created)
+        self._running.answered(entry.number, call, entry.created)
+
+    def withdraw(self, entry: CallRecord) -> None:
+        """The tenant certainly did not act on this write."""
+        if entry.change is not None:
+            self.changes[:] = [change for change in self.changes if change is not entry.change]
+            entry.change = None
 
     def failed(self, entry: CallRecord, error: CallError) -> None:
         entry.reason, entry.status = error.message, error.status or entry.status
+        if isinstance(error, NeverSent):
+            self.withdraw(entry)
         if entry.change is not None and error.kind == "tenant":
             entry.change["status"] = "failed"  # A device's socket says no without a status.
-        if isinstance(error, NeverSent) and entry.change is not None:
-            self.changes[:] = [change for change in self.changes if change is not entry.change]
         entry.verdict = {"refused": "deny", "invalid": "invalid", "limit": "limit"}.get(
             error.kind, entry.verdict
         )
-        if error.kind in ("refused", "limit") and entry.change is None:
+        is_write = entry.effect not in (None, Effect.READ)
+        if entry.change is None and (is_write or error.kind in ("refused", "limit")):
             refusal = {"operation": entry.operation, "path": entry.path, "reason": error.message}
             known = self._blocked.setdefault((entry.path or entry.operation, error.message), refusal)
             if known is not refusal:
@@ -120,6 +140,10 @@ class Ledger:
             entry.change["status"] = entry.status or entry.change["status"]
             if entry.created:
                 entry.change["id"] = entry.created
+        if entry.number in self._announced:
+            self._announced.remove(entry.number)
+            self._running.unanswered(entry.number, may_have_acted=_may_have_acted(entry.change))
+            self._tell_journal(entry.number, entry.change)
         outcome = {
             "reason": entry.reason[:1000],
             "status": entry.status,
@@ -127,7 +151,11 @@ class Ledger:
             "duration_ms": round((time.perf_counter() - entry.started) * 1000, 2),
             **({"created": entry.created} if entry.created else {}),
         }
-        self._record_if_possible("call", _described(entry) | outcome)
+        self._audit.put("call", self._of_this_run(_described(entry) | outcome))
+
+    async def aclose(self, seconds: float) -> None:
+        """Wait this long for records that the audit log's lock has held up."""
+        await self._audit.aclose(seconds)
 
     def _command(self, call: Call, entry: CallRecord) -> dict[str, Any]:
         """What ran on a device. Other bodies stay out of the log, since they may hold passwords."""
@@ -135,45 +163,32 @@ class Ledger:
             return {}
         return {"body": fit(self._masker.value(call.body), COMMAND_TOKENS)[0]}
 
-    def _track_running(self, call: Call, created: str | None) -> None:
-        instance = call.params.get("instanceId", "")
-        device = f"corellium.instance({instance!r})"
-        *_, feature, verb = call.operation.path.split("/")
-        if feature in CAPTURES and verb == "enable":
-            what, stop = CAPTURES[feature]
-            self._running[instance, feature] = {
-                "what": what,
-                "instance": instance,
-                "stop": f"{device}.{stop}",
-            }
-        elif feature in CAPTURES and verb == "disable":
-            self._running.pop((instance, feature), None)
-        elif call.operation.path.startswith(ASSESSMENTS):
-            if verb == "test" or call.operation.method == "DELETE":
-                self._running.pop((instance, "matrix"), None)
-            elif verb in ("assessments", "start", "stop"):
-                what = f"MATRIX assessment {created or call.params.get('assessmentId')}"
-                finish = f"{device}.matrix({{bundleId}}) finishes it"
-                self._running[instance, "matrix"] = {"what": what, "instance": instance, "stop": finish}
-        elif call.operation.key == "DELETE /v1/instances/{instanceId}":
-            self._running = {key: item for key, item in self._running.items() if key[0] != instance}
+    def _tell_journal(self, number: int, change: dict[str, Any] | None) -> None:
+        if self._journal is not None:
+            self._journal.note(number, *self._masker.value([change and dict(change), self.left_running]))
 
-    def _record_if_possible(self, event: str | None, fields: dict[str, Any]) -> None:
-        try:
-            self._record(event, fields)
-        except OSError as error:
-            if not self._warned:
-                self._warned = True
-                logger.warning("Cannot write %s: %s. Writes are refused.", self._audit.path, error.strerror)
+    def _of_this_run(self, fields: dict[str, Any]) -> dict[str, Any]:
+        self.begin()
+        return {"run": self._grant.run_id, "script_sha256": self._script_sha256, **self._masker.value(fields)}
 
-    def _record(self, event: str | None, fields: dict[str, Any]) -> None:
-        run = {"run": self._grant.run_id, "script_sha256": self._script_sha256}
-        if not self._script_recorded:
-            flags = {"allow_destructive": self._grant.allow_destructive, "dry_run": self._grant.dry_run}
-            self._audit.append("script", run | flags | {"script": self._masker.text(self._grant.script)})
-            self._script_recorded = True
-        if event is not None:
-            self._audit.append(event, run | self._masker.value(fields))
+
+def _unanswered(call: Call) -> dict[str, Any]:
+    return {"method": call.operation.method, "path": call.path, "status": UNKNOWN}
+
+
+def _may_have_acted(change: dict[str, Any] | None) -> bool:
+    return change is not None and change["status"] in (UNKNOWN, 502, 504, *range(200, 300))
+
+
+def _why_unwritable(error: OSError) -> str:
+    if isinstance(error, BlockingIOError):
+        return (
+            f"has been locked by another process for {LOCK_SECONDS} s. A suspended server or a backup may hold it: "
+            "resume or end that process, then try again."
+        )
+    return (
+        f"cannot be written: {error.strerror}. Free some space, or set CORELLIUM_AUDIT_LOG to another file."
+    )
 
 
 def _described(entry: CallRecord) -> dict[str, Any]:

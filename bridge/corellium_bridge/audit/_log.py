@@ -23,11 +23,14 @@ class AuditLog:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def append(self, event: str, fields: dict[str, Any]) -> None:
-        """Raises OSError. The file is opened each time, so it may be rotated while servers run."""
+    def append(self, event: str, fields: dict[str, Any], *, wait: bool = True) -> None:
+        """Raises OSError: BlockingIOError if another process keeps the lock, and without `wait` if it has it.
+
+        The file is opened each time, so it may be rotated while servers run.
+        """
         descriptor = self._open()
         try:
-            _lock(descriptor)
+            _lock(descriptor, LOCK_SECONDS if wait else 0)
             previous, torn, ends_line = _read_tail(descriptor)
             data = b"" if ends_line else b"\n"
             if torn:
@@ -114,8 +117,12 @@ def _could_be_torn(line: bytes) -> bool:
     return line.startswith(start) or start.startswith(line.rstrip(b"\0"))
 
 
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 def _line(event: str, fields: dict[str, Any], previous: str) -> tuple[bytes, str]:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    now = fields.get("time") or timestamp()
     content = orjson.dumps({"version": VERSION, "time": now, "event": event, **fields, "previous": previous})
     digest = _sha256(content)
     return b"".join((content[:-1], HASH_FIELD, digest.encode(), b'"}\n')), digest
@@ -146,14 +153,14 @@ def _read_tail(descriptor: int) -> tuple[str, bytes, bool]:
     return FIRST_PREVIOUS, b"", True
 
 
-def _lock(descriptor: int) -> None:
+def _lock(descriptor: int, seconds: float) -> None:
     # Bounded, because another server could be suspended while it holds the lock.
-    deadline = time.monotonic() + LOCK_SECONDS
+    deadline = time.monotonic() + seconds
     while True:
         try:
             return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if time.monotonic() > deadline:
+            if time.monotonic() >= deadline:
                 raise
             time.sleep(0.0005)
 

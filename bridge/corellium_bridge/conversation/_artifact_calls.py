@@ -2,13 +2,16 @@
 
 import asyncio
 import itertools
+import warnings
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from corellium_bridge import analysis
+from corellium_bridge._offload import in_thread
+from corellium_bridge._outcome import Shown
+from corellium_bridge.analysis.launcher import _parse_to_json
 from corellium_bridge.artifacts import open_artifact
 from corellium_bridge.artifacts._writing import Draft
 from corellium_bridge.calls._messages import (
@@ -20,13 +23,13 @@ from corellium_bridge.calls._messages import (
     checked,
 )
 from corellium_bridge.config import MIB
-from corellium_bridge.conversation._images import Shown, scale_down
+from corellium_bridge.conversation._images import scale_down
 from corellium_bridge.errors import CallError
 from corellium_bridge.replies import Reply
 from corellium_bridge.session import Session
 
 MAX_READ_BYTES = 8 * MIB
-MAX_LISTED = 5000
+MAX_LISTED = 100_000
 MAX_DRAFTS = 16
 MAX_SHOWN = 8
 
@@ -34,7 +37,8 @@ Header = dict[str, Any]
 
 
 class ArtifactCalls:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, warn: Callable[[str], None] = warnings.warn) -> None:
+        self._warn = warn
         self.shown: list[Shown] = []
         self._session = session
         self._artifacts = session.artifacts
@@ -64,24 +68,35 @@ class ArtifactCalls:
         self._drafts.clear()
 
     async def _list(self, header: Header, payload: bytes) -> Reply:
-        newest = itertools.islice(self._session.bridge.artifacts.visible(), MAX_LISTED)
-        return Reply("value", [artifact.to_json() for artifact in await asyncio.to_thread(list, newest)])
+        def listed() -> list[bytes]:
+            return [
+                orjson.dumps(item) for item in itertools.islice(self._artifacts.visible(), MAX_LISTED + 1)
+            ]
+
+        rows = await asyncio.to_thread(listed)
+        if len(rows) > MAX_LISTED:
+            self._warn(
+                f"artifacts.list() gave only the newest {MAX_LISTED}. Older ones can still be read by their path, "
+                "and `corellium-mcp artifacts list` has them all."
+            )
+        return Reply("json", data=b"[%s]" % b",".join(rows[:MAX_LISTED]))
 
     async def _stat(self, header: Header, payload: bytes) -> Reply:
-        return Reply("value", self._artifacts.find(checked(ArtifactRef, header).path).to_json())
+        return Reply("value", (await self._artifacts.locate(checked(ArtifactRef, header).path)).to_json())
 
     async def _read(self, header: Header, payload: bytes) -> Reply:
         wanted = checked(ArtifactRange, header)
-        artifact = self._artifacts.find(wanted.path)
+        artifact = await self._artifacts.locate(wanted.path)
         with open_artifact(artifact) as file:
             file.seek(min(wanted.offset, artifact.bytes))
-            data = file.read(MAX_READ_BYTES if wanted.length is None else min(wanted.length, MAX_READ_BYTES))
+            length = MAX_READ_BYTES if wanted.length is None else min(wanted.length, MAX_READ_BYTES)
+            data = await in_thread(min(length, artifact.bytes), file.read, length)
         return Reply("bytes", data=data, size=len(data))
 
     async def _save(self, header: Header, payload: bytes) -> Reply:
         part = checked(ArtifactPart, header)
         if part.key is None:
-            return Reply.of(self._artifacts.save(part.name, payload))
+            return Reply.of(await self._artifacts.keep(part.name, payload))
         if part.key not in self._drafts:
             if sum(draft is not None for draft in self._drafts.values()) >= MAX_DRAFTS:
                 self._drafts[part.key] = None
@@ -92,10 +107,10 @@ class ArtifactCalls:
         if draft is None:
             raise CallError(f"An earlier part of {part.name[:80]} failed. Save it again from the start.")
         try:
-            self._artifacts.append(draft, payload)
+            await self._artifacts.extend(draft, payload)
             if not part.more:
                 return Reply.of(self._artifacts.finish(draft))
-        except CallError:
+        except BaseException:
             draft.close()
             raise
         self._drafts[part.key] = draft
@@ -105,7 +120,7 @@ class ArtifactCalls:
         return Reply.of(await self._session.sources.bring_in(checked(ArtifactOpen, header).source))
 
     async def _show(self, header: Header, payload: bytes) -> Reply:
-        artifact = self._artifacts.find(checked(ArtifactRef, header).path)
+        artifact = await self._artifacts.locate(checked(ArtifactRef, header).path)
         async with self._showing:
             if len(self.shown) >= MAX_SHOWN:
                 raise CallError(
@@ -117,8 +132,8 @@ class ArtifactCalls:
 
     async def _parse(self, header: Header, payload: bytes) -> Reply:
         job = checked(ArtifactParse, header)
-        artifact = self._artifacts.find(job.path)
+        artifact = await self._artifacts.locate(job.path)
         open_artifact(artifact).close()
-        summary = await analysis.parse(Path(artifact.path), job.format, job.options or {})
-        data = self._session.masker.raw(orjson.dumps(summary))
+        summary = await _parse_to_json(Path(artifact.path), job.format, job.options or {})
+        data = await in_thread(len(summary), self._session.masker.raw, summary)
         return Reply("json", data=data, size=len(data))

@@ -1,4 +1,4 @@
-"""The host's side of one script: takes its messages, answers its calls, and keeps what it said."""
+"""The protocol with one script: takes its messages, answers its calls, and keeps what it said."""
 
 import asyncio
 import contextlib
@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from corellium_bridge import jsonio
+from corellium_bridge._outcome import read_result
 from corellium_bridge.calls._messages import ApiCall, Request, checked
-from corellium_bridge.channel import Channel
+from corellium_bridge.channel._channel import MessageChannel
 from corellium_bridge.channel._frames import ProtocolError
 from corellium_bridge.conversation._artifact_calls import ArtifactCalls
 from corellium_bridge.errors import CallError, over_limit
@@ -32,13 +32,15 @@ class Ending:
 
 
 class Conversation:
-    def __init__(self, session: Session, on_end: Callable[[Ending], None]) -> None:
+    def __init__(self, session: Session, on_end: Callable[[Ending], None], *, parse: bool = True) -> None:
+        """Without `parse`, an ending's result is the JSON as it came, to be parsed off the event loop."""
         self.logs: list[str] = []
         self.progress = ""
-        self.artifact_calls = ArtifactCalls(session)
+        self.artifact_calls = ArtifactCalls(session, lambda text: self._log(f"[warn] {text}"))
         self._session = session
         self._limits = session.limits
         self._on_end = on_end
+        self._parse = parse
         self._ended = False
         self._log_bytes = 0
         self._calls: set[asyncio.Task[None]] = set()
@@ -46,7 +48,7 @@ class Conversation:
         self._room = asyncio.Event()
         self._large_answers = asyncio.Semaphore(LARGE_ANSWERS_AT_ONCE)
 
-    async def start(self, channel: Channel) -> None:
+    async def start(self, channel: MessageChannel) -> None:
         self._channel = channel
         channel.bind(self, lambda: self._end(Ending(error=channel.fault, vanished=channel.fault is None)))
         grant = self._session.grant
@@ -103,24 +105,14 @@ class Conversation:
         if header.get("error") is not None:
             return Ending(error=str(header["error"]) or "The script failed without a message.")
         try:
-            result = jsonio.loads(payload) if payload else None
-            too_deep = jsonio.deeper_than(result, self._limits.json_depth)
-        except ValueError:
-            if not payload.startswith((b"[", b"{")):
-                raise ProtocolError("the result is not JSON") from None
-            too_deep = True
-        if too_deep:
-            advice = "Return something flatter."
-            return Ending(
-                error=over_limit(
-                    "The result's nesting", "json_depth", self._limits.json_depth, advice
-                ).message
-            )
+            result = read_result(payload, self._limits.json_depth) if self._parse else payload
+        except ValueError as error:
+            return Ending(error=str(error))
         return Ending(result, partial=self._session.grant.dry_run and header.get("partial") is True)
 
     async def _take_call(self, header: dict[str, Any], payload: bytes, size: int) -> None:
         self._held_bytes += size
-        task = asyncio.create_task(self._answer(header, payload))
+        task = asyncio.create_task(self._answer(header, payload, size - len(payload)))
         self._calls.add(task)
 
         def release(_: object) -> None:
@@ -129,6 +121,8 @@ class Conversation:
             self._room.set()
 
         task.add_done_callback(release)
+        # One new call a turn of the loop, so that a burst leaves room for other runs and for searches.
+        await asyncio.sleep(0)
         # Further calls wait in the socket, in the sandbox's memory and not in ours.
         while not self._ended and (
             len(self._calls) >= self._limits.concurrent_calls
@@ -137,7 +131,7 @@ class Conversation:
             self._room.clear()
             await self._room.wait()
 
-    async def _answer(self, header: dict[str, Any], payload: bytes) -> None:
+    async def _answer(self, header: dict[str, Any], payload: bytes, header_bytes: int) -> None:
         async def deliver(reply: Reply) -> None:
             await self._channel.send(
                 {"id": header["id"], "type": reply.type, "value": reply.value}, reply.data
@@ -150,7 +144,9 @@ class Conversation:
                 async with self._large_answers if header["op"] in LARGE_ANSWERS else contextlib.nullcontext():
                     await deliver(await self.artifact_calls.call(header, payload))
             else:
-                await self._session.request(await self._request_in(header), payload, deliver)
+                await self._session.request(
+                    await self._request_in(header), payload, deliver, size=header_bytes
+                )
         except CallError as error:
             if spent := self._session.over_budget:
                 self._end(Ending(error=spent.message))

@@ -1,18 +1,10 @@
 """Images that a script asked to show."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from corellium_bridge import analysis
+from corellium_bridge._outcome import Shown
 from corellium_bridge.artifacts import Artifact, open_artifact
-
-
-@dataclass(frozen=True)
-class Shown:
-    media_type: str
-    base64: str
-    facts: dict[str, Any]
 
 
 async def scale_down(artifact: Artifact) -> Shown:

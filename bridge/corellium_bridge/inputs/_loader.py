@@ -49,7 +49,7 @@ class InputLoader:
 
     async def bring_in(self, source: Source) -> Artifact:
         if source.artifact is not None:
-            return self._artifacts.find(source.artifact)
+            return await self._artifacts.locate(source.artifact)
         if source.local is not None:
             with open_local(source.local, self._settings) as file:
                 return await self._artifacts.store(source.local, file_chunks(file))

@@ -1,8 +1,9 @@
 """CORELLIUM_PROJECTS: all that a call names must belong to a project in reach, and lists show no more."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from corellium_bridge.calls._resolve import Call
@@ -73,18 +74,21 @@ class Scope:
         return replace(call, query=tuple(pair for pair in call.query if not pair[0].startswith("returnAttr")))
 
     def filter(self, call: Call, answer: Any) -> Any:
-        field = FILTERED_LISTS.get(call.operation.key)
-        if field is None:
-            return answer
-        if not isinstance(answer, list):
-            raise _refused(f"{call.operation.key} did not answer with a list that could be filtered")
-        ids = self._ids or frozenset()
-        kept = [item for item in answer if str(item.get(field) if isinstance(item, dict) else item) in ids]
+        if (sieve := self.sieve(call)) is not None:
+            self.note_listed(call, answer := sieve(answer))
+        return answer
+
+    def sieve(self, call: Call) -> Callable[[Any], Any] | None:
+        """What filters this call's answer, if it is a list. It can be pickled."""
+        key = call.operation.key
+        return partial(_within, key, self._ids or frozenset()) if key in FILTERED_LISTS else None
+
+    def note_listed(self, call: Call, kept: Any) -> None:
+        """A device that passed the sieve needs no look-up."""
         if call.operation.key == "GET /v1/instances":
             self._in_reach.update(
                 ("instance", str(item.get("id"))) for item in kept if isinstance(item, dict)
             )
-        return kept
 
     async def _reaches(self, kind: str, identifier: Any) -> bool:
         if not isinstance(identifier, str) or SEPARATOR.search(identifier):
@@ -115,6 +119,13 @@ class Scope:
                 named = (p for p in projects or () if isinstance(p, dict) and p.get("name") in self._listed)
                 self._ids = self._listed | {str(project.get("id")) for project in named}
             return self._ids
+
+
+def _within(key: str, projects: frozenset[str], answer: Any) -> list[Any]:
+    if not isinstance(answer, list):
+        raise _refused(f"{key} did not answer with a list that could be filtered")
+    field = FILTERED_LISTS[key]
+    return [item for item in answer if str(item.get(field) if isinstance(item, dict) else item) in projects]
 
 
 def _is_placed(call: Call) -> bool:

@@ -4,10 +4,10 @@ A socket's URL is a credential: it alone opens a shell. A library's error text m
 so none is passed on.
 """
 
+import asyncio
 import logging
 import ssl
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
@@ -55,10 +55,7 @@ class Dialer:
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
         self._origin = upstream.tenant.origin
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return self._upstream.tenant.ssl_context()
+        self._tls: ssl.SSLContext | None = None
 
     async def service(self, instance_id: str, name: str) -> Link:
         """The `agent` or `netmon` socket. Its address changes with each boot, so it is read each time."""
@@ -89,6 +86,7 @@ class Dialer:
     async def _connect(self, url: SplitResult, name: str, **options: Any) -> ClientConnection:
         # The rule for HTTP, since the library's own ignores ALL_PROXY and needs a scheme.
         proxy = proxy_for(httpx.URL(f"{url.scheme.replace('ws', 'http')}://{url.netloc}"))
+        self._tls = self._tls or await asyncio.to_thread(self._upstream.tenant.ssl_context)
         if url.scheme == "wss":
             options["ssl"] = self._tls
         if proxy and proxy.startswith("https:"):

@@ -2,20 +2,22 @@
 
 import asyncio
 import contextlib
+import copy
 import email.utils
 import functools
 import os
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, BinaryIO, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote, urlencode
 
 import httpx
 import orjson
 
 from corellium_bridge import jsonio
+from corellium_bridge._offload import in_thread
 from corellium_bridge.config import KIB, MIB, Limits, Tenant
 from corellium_bridge.errors import CallError, NeverSent, over_limit
 from corellium_bridge.masking import Masker
@@ -76,6 +78,12 @@ class Upstream:
         self._transport = transport
         self._lanes = Lanes(httpx.URL(tenant.origin), tenant.ssl_context())
 
+    def with_token(self, token: str) -> Self:
+        """The same tenant and the same connections, for another caller."""
+        twin = copy.copy(self)
+        twin.tenant = replace(self.tenant, token=token)
+        return twin
+
     async def send(self, outgoing: Outgoing, consume: Callable[[Incoming], Awaitable[T]]) -> T:
         """Send a request and hand a 2xx reply to `consume`, which a read may call again. Raises CallError."""
         backoff = iter(READ_BACKOFF_SECONDS if outgoing.is_read else ())
@@ -116,7 +124,7 @@ class Upstream:
         if not whole:
             raise over_limit("The tenant's reply", "json_bytes", self._limits.json_bytes, "Ask for less.")
         try:
-            return jsonio.loads(data) if data else None
+            return await in_thread(len(data), jsonio.loads, data) if data else None
         except ValueError:
             raise not_json(incoming) from None
 
@@ -210,9 +218,8 @@ def _content(outgoing: Outgoing, headers: dict[str, str]) -> dict[str, Any]:
 
 
 async def file_chunks(file: BinaryIO) -> AsyncIterator[bytes]:
-    while chunk := file.read(MIB):
+    while chunk := await asyncio.to_thread(file.read, MIB):
         yield chunk
-        await asyncio.sleep(0)
 
 
 def _tracer(on_sent: Callable[[bool], None]) -> Callable[[str, dict[str, Any]], Awaitable[None]]:

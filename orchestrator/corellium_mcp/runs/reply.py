@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from corellium_bridge._outcome import Shown
 from corellium_bridge.errors import CallError
 from corellium_bridge.trim import MOST_BYTES_A_TOKEN, estimate_tokens, fit, fits, share
 
 if TYPE_CHECKING:
+    from corellium_bridge.artifacts import Artifact
     from corellium_bridge.artifacts._writing import RunArtifacts
-    from corellium_bridge.conversation._images import Shown
 
 REPLY_TOKENS = 7500
 # For the fields that are never cut, and the note that says what was.
@@ -33,7 +34,7 @@ WHOLE_REPLY = "reply.json"
 @dataclass(frozen=True)
 class RunReply:
     fields: dict[str, Any]
-    images: tuple["Shown", ...] = ()
+    images: tuple[Shown, ...] = ()
 
     @property
     def is_error(self) -> bool:
@@ -58,21 +59,24 @@ def fit_reply(fields: dict[str, Any], artifacts: "RunArtifacts | None") -> dict[
     if fits(fields, REPLY_TOKENS):
         return fields
     cut: dict[str, Any] = {**fields, "truncated": True}
-    omitted = {}
+    omitted = dict(fields.get("omitted", {}))
     for name, tokens in _budgets(fields).items():
         if name == "logs":
             cut[name] = _fit_logs(fields[name], tokens)
         elif name in RECORDS:
             cut[name] = fit_records(fields[name], tokens)
             if missing := len(fields[name]) - len(cut[name]):
-                omitted[name] = missing
+                omitted[name] = omitted.get(name, 0) + missing
         else:
             cut[name] = fit(fields[name], tokens)[0]
     if omitted:
         cut["omitted"] = omitted
-    if artifacts is not None:
-        cut["truncation"] = _save_whole(fields, artifacts, cut)
-    return cut
+    if artifacts is None:
+        return cut
+    try:
+        return _pointing_to(artifacts.save(WHOLE_REPLY, orjson.dumps(fields), budgeted=False), cut)
+    except CallError as error:
+        return _pointing_to(error, cut)
 
 
 def fit_records(records: list[dict[str, Any]], tokens: int) -> list[dict[str, Any]]:
@@ -120,13 +124,14 @@ def _fit_logs(lines: list[str], tokens: int) -> list[str]:
     return head + tail[::-1]
 
 
-def _save_whole(fields: dict[str, Any], artifacts: "RunArtifacts", cut: dict[str, Any]) -> str:
-    try:
-        whole = artifacts.save(WHOLE_REPLY, orjson.dumps(fields), budgeted=False)
-    except CallError as error:
-        return f"The reply was cut, and could not be saved whole. {error}"
-    cut["artifacts"] = [whole.to_json(), *cut["artifacts"]]
-    return (
-        f"The reply was cut from {whole.bytes} bytes. Return less, or query the whole in another script: "
-        f"(await artifacts.json({orjson.dumps(whole.path).decode()})).result"
-    )
+def _pointing_to(whole: "Artifact | CallError", cut: dict[str, Any]) -> dict[str, Any]:
+    """The cut reply, saying where the whole is, or why it is nowhere."""
+    if isinstance(whole, CallError):
+        return cut | {"truncation": f"The reply was cut, and could not be saved whole. {whole}"}
+    return cut | {
+        "artifacts": [whole.to_json(), *cut["artifacts"]],
+        "truncation": (
+            f"The reply was cut from {whole.bytes} bytes. Return less, or query the whole in another script: "
+            f"(await artifacts.json({orjson.dumps(whole.path).decode()})).result"
+        ),
+    }

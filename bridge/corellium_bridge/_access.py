@@ -1,0 +1,13 @@
+"""Who is calling."""
+
+from dataclasses import dataclass, field
+
+from corellium_bridge.config import Ceiling
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The bridge takes one with each run, so that runs of one server need share neither of these."""
+
+    token: str = field(repr=False)
+    ceiling: Ceiling

@@ -1,20 +1,25 @@
 """The heavy half of the server, which a run needs and the MCP handshake does not."""
 
 import asyncio
+import logging
 
 import httpx
 
+from corellium_bridge._access import Caller
 from corellium_bridge.bridge import Bridge
 from corellium_bridge.channel import reap_folders
 from corellium_bridge.config import Tenant
-from corellium_bridge.conversation import Conversation
+from corellium_bridge.conversation._execution import Execution
 from corellium_bridge.policy import Grant
+from corellium_bridge.session import LATE_ANSWER_SECONDS
 from corellium_bridge.upstream import Upstream
 from corellium_bridge.upstream._downloads import Downloader
-from corellium_mcp.runs.run import Run
+from corellium_mcp.runs._life import Run
 from corellium_mcp.sandbox.factory import open_sandbox
 from corellium_mcp.settings.model import Settings
 from corellium_spec.model import Catalog
+
+logger = logging.getLogger(__name__)
 
 
 def open_bridge(
@@ -32,42 +37,38 @@ def open_bridge(
 
 
 class Executor:
+    """Brings a run, a fresh sandbox and the bridge together."""
+
     def __init__(self, settings: Settings, bridge: Bridge) -> None:
         self.bridge = bridge
         self._sandbox = open_sandbox(settings.sandbox, settings.bridge.limits)
-        self._chores: set[asyncio.Task[None]] = {asyncio.create_task(asyncio.to_thread(reap_folders))}
+        self._closing: dict[asyncio.Task[None], Execution] = {}
+        self._reaping = asyncio.create_task(asyncio.to_thread(reap_folders))
 
-    async def execute(self, run: Run, code: str, *, allow_destructive: bool, dry_run: bool) -> None:
-        """Run the script in a fresh guest until it ends or this is cancelled. Raises SandboxUnavailable."""
+    async def execute(
+        self, run: Run, code: str, *, allow_destructive: bool, dry_run: bool, caller: Caller | None = None
+    ) -> None:
+        """Run the script until it ends or this is cancelled. Raises SandboxUnavailable."""
         guest = await self._sandbox.start()
         try:
             if run.status != "running":
                 return
-            session = self.bridge.open_session(Grant(run.id, code, allow_destructive, dry_run))
-            ended = asyncio.get_running_loop().create_future()
-            conversation = Conversation(
-                session, lambda ending: None if ended.done() else ended.set_result(ending)
-            )
-            run.attach(guest.level, session, conversation)
+            execution = self.bridge.begin(Grant(run.id, code, allow_destructive, dry_run), caller, run.record)
             try:
-                await conversation.start(guest.channel)
-                ending = await ended
+                await run.perform(guest, execution)
             finally:
-                conversation.stop()
-                chore = asyncio.create_task(session.aclose())
-                self._chores.add(chore)
-                chore.add_done_callback(self._chores.discard)
-            run.ended(ending, await guest.explain_exit() if ending.vanished else None)
+                closing = asyncio.create_task(execution.aclose())
+                self._closing[closing] = execution
+                closing.add_done_callback(self._closing.pop)
         finally:
             await guest.destroy()
 
     async def aclose(self) -> None:
+        # The sandboxes go first, since a client that has quit will soon kill a server that lingers.
         await self._sandbox.aclose()
-        if self._chores:
-            await asyncio.wait(self._chores, timeout=1)
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        if any(execution.awaits_answers for execution in self._closing.values()):
+            logger.warning("Waiting up to %d s for the answer to a write, to record it.", LATE_ANSWER_SECONDS)
+        await asyncio.gather(self._reaping, *self._closing, return_exceptions=True)
         await self.bridge.aclose()
 
 

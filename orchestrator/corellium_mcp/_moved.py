@@ -2,6 +2,7 @@
 
 MOVES = {
     "backend": "_executor",
+    "runs.run": "runs._life",
     "sandbox.advice": "sandbox.docker._advice",
     "sandbox.confinement": "sandbox.docker._confinement",
     "sandbox.container": "sandbox.docker._container",

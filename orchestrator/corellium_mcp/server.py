@@ -113,16 +113,22 @@ def serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | No
 
 async def _serve(settings: Settings, download_transport: "httpx.AsyncBaseTransport | None") -> None:
     async with Service(settings, download_transport) as service:
-        serving = asyncio.create_task(_speak(create_server(service)))
+        serving = asyncio.create_task(_speak(service))
+
+        def stop() -> None:
+            service.interrupt()
+            serving.cancel()
+
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+            asyncio.get_running_loop().add_signal_handler(number, stop)
         await asyncio.wait([serving])
         if not serving.cancelled():
             serving.result()
 
 
-async def _speak(server: Server[Any]) -> None:
-    async with open_streams() as (incoming, outgoing):
+async def _speak(service: Service) -> None:
+    server = create_server(service)
+    async with open_streams(on_hang_up=service.interrupt) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 

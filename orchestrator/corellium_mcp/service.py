@@ -7,11 +7,16 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from corellium_bridge._access import Caller
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.errors import over_limit
-from corellium_mcp.runs.registry import CannotRun, Registry
+from corellium_mcp._token_file import CurrentToken
+from corellium_mcp.runs._errors import CannotRun
+from corellium_mcp.runs._life import Run
+from corellium_mcp.runs._records import Records
+from corellium_mcp.runs._wording import with_warnings
+from corellium_mcp.runs.registry import Registry
 from corellium_mcp.runs.reply import RunReply, plain_reply
-from corellium_mcp.runs.run import Run
 from corellium_mcp.settings.model import Settings
 from corellium_mcp.tools import Detail, Kind, RunArguments
 from corellium_spec.model import Catalog, SpecError
@@ -27,6 +32,11 @@ OnProgress = Callable[[float, str], Awaitable[None]]
 
 PROGRESS_SECONDS = 0.25
 HEARTBEAT_SECONDS = 5
+_RECORD_POLL_SECONDS = 0.5
+_CANCEL_SECONDS = 5
+_CANCEL_UNHEARD = (
+    "Another server has this run, and has not answered. The run ends when that server is resumed."
+)
 NOT_CONFIRMED = (
     "The script did not run: CORELLIUM_DESTRUCTIVE=confirm needs a person to agree to allow_destructive, and nobody "
     "did. If the client cannot ask, the person can use `corellium-mcp run --allow-destructive` in a terminal."
@@ -43,8 +53,15 @@ class Service:
         self._settings = settings
         self._closing = False
         self._download_transport = download_transport
-        self._runs = Registry(settings.bridge.limits, settings.sandbox.levels[0])
-        self._catalog: asyncio.Task[tuple[Catalog, str | None]] | None = None
+        self._token = settings.tenant and CurrentToken(settings.tenant)
+        # Who may read a run's artifacts may read its reply.
+        records = (
+            Records(settings.state_dir / "runs", str(self.artifacts.audience)) if settings.tenant else None
+        )
+        self._runs = Registry(settings.bridge.limits, settings.sandbox.levels[0], records)
+        self._catalog: Catalog | None = None
+        self._pin_problem: str | None = None
+        self._search_lacks_pin = False
         self._executor: asyncio.Task[Executor] | None = None
         self._search: asyncio.Task[Search] | None = None
         # One import at a time: threads that import the same packages can deadlock, and the GIL allows no gain.
@@ -54,12 +71,18 @@ class Service:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._closing = True
+        self.interrupt()
+        await self._runs.finished()
+        if self._executor is not None:
+            with contextlib.suppress(CannotRun):
+                await (await self._executor).aclose()
         await self._runs.aclose()
-        for loading in (self._executor, self._search):
-            if loading is not None:
-                with contextlib.suppress(CannotRun):
-                    await (await loading).aclose()
+        await self._drop_search()
+
+    def interrupt(self) -> None:
+        """The server is about to stop: end its runs, as interrupted and not as cancelled."""
+        self._closing = True
+        self._runs.interrupt()
 
     def warm_up(self) -> None:
         if not self._closing:
@@ -92,7 +115,7 @@ class Service:
                     "`cancel` needs the `run_id` of the run to end. Call with no arguments to list runs."
                 )
             if not arguments.code:
-                return plain_reply(result={"runs": self._runs.recent()})
+                return await self._runs.listed()
             run = self._start(arguments, arguments.code, confirmed)
         except CannotRun as error:
             return plain_reply(error=str(error))
@@ -104,11 +127,28 @@ class Service:
 
     async def _rejoin(self, arguments: RunArguments, on_progress: OnProgress | None) -> RunReply:
         """Any `code` beside a `run_id` is ignored, so that a script never runs twice."""
-        run = self._runs.find(str(arguments.run_id))
+        if (run_id := str(arguments.run_id)) not in self._runs:
+            return await self._follow_record(run_id, arguments, on_progress)
+        run = self._runs.find(run_id)
         if arguments.cancel:
             run.cancel()
             await run.finished.wait()
         return await _wait(run, arguments.wait_ms, on_progress)
+
+    async def _follow_record(
+        self, run_id: str, arguments: RunArguments, on_progress: OnProgress | None
+    ) -> RunReply:
+        """A run of an earlier server, or of another that shares the state folder."""
+        now = asyncio.get_running_loop().time
+        began, seconds = now(), max(arguments.wait_ms / 1000, _CANCEL_SECONDS if arguments.cancel else 0)
+        reply = await self._runs.recorded(run_id, cancel=arguments.cancel)
+        while reply.fields["status"] == "running" and (left := began + seconds - now()) > 0:
+            await asyncio.sleep(min(left, _RECORD_POLL_SECONDS))
+            if on_progress:
+                await on_progress(round(now() - began, 2), reply.fields["progress"])
+            reply = await self._runs.recorded(run_id)
+        unheard = arguments.cancel and reply.fields["status"] == "running"
+        return RunReply(with_warnings(reply.fields, [_CANCEL_UNHEARD] if unheard else []))
 
     def _start(self, arguments: RunArguments, code: str, confirmed: bool) -> Run:
         limit = self._settings.bridge.limits.script_bytes
@@ -116,36 +156,45 @@ class Service:
         if len(data) > limit:
             advice = "Pass data as a local file or an artifact, not in the code."
             raise CannotRun(over_limit("The script's size", "script_bytes", limit, advice).message)
+        if self._closing:
+            raise CannotRun("The server is shutting down.")
         if self.needs_confirmation(arguments) and not confirmed:
             raise CannotRun(NOT_CONFIRMED)
         return self._runs.start(partial(self._execute, data.decode(), arguments), arguments.timeout_ms)
 
     async def _execute(self, code: str, arguments: RunArguments, run: Run) -> None:
         executor = await asyncio.shield(self._executor_task())
+        assert self._token, "an executor has a tenant"
+        caller = Caller(await self._token.read(), self._settings.bridge.ceiling)
+        run.warnings += filter(None, [self._token.problem])
         await executor.execute(
-            run, code, allow_destructive=arguments.allow_destructive, dry_run=arguments.dry_run
+            run, code, allow_destructive=arguments.allow_destructive, dry_run=arguments.dry_run, caller=caller
         )
 
     def _executor_task(self) -> "asyncio.Task[Executor]":
-        self._executor = self._executor or asyncio.create_task(self._load_executor())
+        """A failure is not kept: the next run tries again, since the cause may have been mended."""
+        if self._executor is None or (self._executor.done() and self._executor.exception()):
+            self._executor = asyncio.create_task(self._load_executor())
         return self._executor
 
     def _search_task(self) -> "asyncio.Task[Search]":
         self._search = self._search or asyncio.create_task(self._load_search())
         return self._search
 
-    async def _loaded_catalog(self) -> tuple[Catalog, str | None]:
-        self._catalog = self._catalog or asyncio.create_task(asyncio.to_thread(_load_catalog, self._settings))
-        return await self._catalog
+    async def _drop_search(self) -> None:
+        search, self._search = self._search, None
+        if search is not None:
+            await (await search).aclose()
 
     async def _load_executor(self) -> "Executor":
         settings = self._settings
+        if settings.tenant is None or settings.problem:
+            problem = settings.problem or "Set CORELLIUM_API_HOST and CORELLIUM_API_TOKEN."
+            raise CannotRun(f"{problem}\nA server that is running must then be restarted.")
         async with self._loading:
-            catalog, problem = await self._loaded_catalog()
-            if settings.tenant is None or settings.problem or problem:
-                raise CannotRun(
-                    settings.problem or problem or "Set CORELLIUM_API_HOST and CORELLIUM_API_TOKEN."
-                )
+            catalog = await self._loaded_catalog()
+            if self._pin_problem:
+                raise CannotRun(self._pin_problem)
             await asyncio.to_thread(importlib.import_module, "corellium_mcp._executor")
             from corellium_mcp._executor import Executor, open_bridge
 
@@ -157,7 +206,14 @@ class Service:
                 raise CannotRun(
                     f"CORELLIUM_CA_BUNDLE cannot be loaded: {error}. It must be a PEM file."
                 ) from None
+        if self._search_lacks_pin:
+            await self._drop_search()
         return Executor(settings, bridge)
+
+    async def _loaded_catalog(self) -> Catalog:
+        if self._catalog is None or self._pin_problem:
+            self._catalog, self._pin_problem = await asyncio.to_thread(_load_catalog, self._settings)
+        return self._catalog
 
     async def _load_search(self) -> "Search":
         def build(catalog: Catalog) -> "Search":
@@ -166,7 +222,8 @@ class Service:
             return Search(catalog, self._settings.search)
 
         async with self._loading:
-            catalog, _ = await self._loaded_catalog()
+            catalog = await self._loaded_catalog()
+            self._search_lacks_pin = self._pin_problem is not None
             return await asyncio.to_thread(build, catalog)
 
 
@@ -186,12 +243,10 @@ async def _wait(run: Run, wait_ms: float, on_progress: OnProgress | None) -> Run
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(wait_ms / 1000):
                 await run.finished.wait()
-        if run.status != "running":
-            await run.finished.wait()
+        return await run.current()
     finally:
         if reporting is not None:
             reporting.cancel()
-    return run.reply()
 
 
 async def _report(run: Run, on_progress: OnProgress) -> None:

@@ -104,6 +104,8 @@ def _show(reply: dict[str, Any]) -> None:
     for remark in ("note", "truncation"):
         if remark in reply:
             note(reply[remark])
+    for warning in reply.get("warnings", ()):
+        note(f"Warning: {warning}")
     if "error" in reply:
         note(f"Error: {reply['error']}")
     if "run_id" in reply:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 from corellium_mcp.settings.model import Level
 
 if TYPE_CHECKING:
-    from corellium_bridge.channel import Channel
+    from corellium_bridge.channel._channel import MessageChannel
 
 
 class SandboxUnavailable(Exception):
@@ -19,7 +19,7 @@ class Guest(Protocol):
     def level(self) -> Level: ...
 
     @property
-    def channel(self) -> "Channel": ...
+    def channel(self) -> "MessageChannel": ...
 
     def watch_limits(self) -> None:
         """Begin to meter the runner, and end it if it passes a limit. Idempotent.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from corellium_mcp.sandbox.base import Guest, Sandbox, SandboxUnavailable
 
 if TYPE_CHECKING:
-    from corellium_bridge.channel import Channel
+    from corellium_bridge.channel._channel import MessageChannel
 
 log = logging.getLogger(__name__)
 
@@ -214,7 +214,7 @@ class _Lease:
 
     def __init__(self, guest: Guest, retire: Callable[[Guest], None]) -> None:
         self.level = guest.level
-        self.channel: Channel = guest.channel
+        self.channel: MessageChannel = guest.channel
         self._guest = guest
         self._retire: Callable[[Guest], None] | None = retire
 

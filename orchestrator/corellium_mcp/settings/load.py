@@ -101,11 +101,8 @@ def _tenant(read: Reader, origin: str | None) -> Tenant | None:
     if read.has("API_TOKEN") and read.has("API_TOKEN_FILE"):
         read.sources.problems.append(f"{PREFIX}API_TOKEN and {PREFIX}API_TOKEN_FILE are both set. Keep one.")
     _note_missing(read)
-    if (
-        token
-        and (token_file := read.path("API_TOKEN_FILE", paths.parse_path, None))
-        and paths.is_public(token_file)
-    ):
+    token_file = read.path("API_TOKEN_FILE", paths.parse_path, None) if token else None
+    if token_file and paths.is_public(token_file):
         read.sources.warnings.append(
             f"Any user can read the token. Run: chmod 600 {shlex.quote(str(token_file))}"
         )
@@ -115,7 +112,7 @@ def _tenant(read: Reader, origin: str | None) -> Tenant | None:
         read.sources.warnings.append(f"{origin} is plain http, so the token travels unencrypted.")
     elif insecure_tls:
         read.sources.warnings.append(f"The tenant's certificate is not checked. Prefer {PREFIX}CA_BUNDLE.")
-    return Tenant(origin, token, insecure_tls, ca_bundle)
+    return Tenant(origin, token, insecure_tls, ca_bundle, token_file=token_file)
 
 
 def _note_missing(read: Reader) -> None:

@@ -9,10 +9,10 @@ state, `tenant.requests` is the log, `tenant.faults` spoils answers, and `Manual
 docs/simulator.md has the rest.
 """
 
+from corellium_sim._app_secrets import PASSWORD, SESSION_TOKEN, USERNAME
 from corellium_sim.content import Synthetic
 from corellium_sim.device import Device
 from corellium_sim.downloads import DOWNLOAD_HOST, download_transport
-from corellium_sim.formats.appdata import PASSWORD, SESSION_TOKEN, USERNAME
 from corellium_sim.formats.packages import EXAMPLE_BUNDLE_ID, build_apk, build_ipa
 from corellium_sim.server import Simulator, serve
 from corellium_sim.tenant import Tenant

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from corellium_sim._app_secrets import PASSWORD, SESSION_TOKEN, USERNAME
 from corellium_sim.errors import Json
-from corellium_sim.formats.appdata import PASSWORD, SESSION_TOKEN, USERNAME
 
 
 @dataclass(frozen=True)

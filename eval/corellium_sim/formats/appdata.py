@@ -9,9 +9,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-USERNAME = "analyst-1@example.com"
-PASSWORD = "correct-horse-battery"
-SESSION_TOKEN = "demo-session-4f9a1c"
+from corellium_sim._app_secrets import PASSWORD, SESSION_TOKEN, USERNAME
 
 _CONFIG = {"apiBase": "https://api.example.com/v1", "debugLogging": True}
 _CHECKPOINTED = """

@@ -9,9 +9,9 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from corellium_sim._app_secrets import PASSWORD, USERNAME
 from corellium_sim.device import Device
 from corellium_sim.errors import GuestError, Json
-from corellium_sim.formats.appdata import PASSWORD, USERNAME
 from corellium_sim.guest import Guest
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`"""

@@ -1,6 +1,6 @@
 // Connects to the bridge, warms up, and runs the one script that it is sent.
 
-import { type Answer, answer, session } from "./client/bridge.ts";
+import { type Answer, answer, session } from "./client/core/bridge.ts";
 import { installGlobals } from "./runner/globals.ts";
 import { decodeMessage, encodeMessage } from "./runner/messages.ts";
 import { Run } from "./runner/run.ts";

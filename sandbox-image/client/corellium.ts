@@ -1,8 +1,8 @@
 // The objects that a script starts from. `python -m corellium_spec.wrappers_generator` reads the tables of members
 // here and in the two handle.ts files.
 
-import { pcap, plist } from "./analysis/parsed.ts";
-import { sqlite } from "./analysis/sqlite.ts";
+import { pcap, plist } from "./artifacts/parsed.ts";
+import { sqlite } from "./artifacts/sqlite.ts";
 import {
   listArtifacts,
   openArtifact,
@@ -11,10 +11,10 @@ import {
   readText,
   saveArtifact,
   showArtifact,
-} from "./artifacts.ts";
+} from "./artifacts/store.ts";
+import { expose } from "./core/expose.ts";
+import { idOf, type Ref } from "./core/paths.ts";
 import { type Device, deviceHandle } from "./device/handle.ts";
-import { expose } from "./expose.ts";
-import { idOf, type Ref } from "./paths.ts";
 import { buildApi, type CorelliumApi } from "./tenant/api.ts";
 import * as images from "./tenant/images.ts";
 import * as instances from "./tenant/instances.ts";

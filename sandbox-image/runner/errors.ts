@@ -1,7 +1,7 @@
 // Says why a script failed: the cause, the line as submitted, the way forward.
 
-import { CallError } from "../client/errors.ts";
-import { callSiteOf } from "../client/expose.ts";
+import { CallError } from "../client/core/errors.ts";
+import { callSiteOf } from "../client/core/expose.ts";
 import { render } from "./serialize.ts";
 
 export const SCRIPT_NAME = "corellium-script";

@@ -1,9 +1,9 @@
 // One run of one script, from its text to its `done` message.
 
-import { abandonCalls, callsInFlight, session } from "../client/bridge.ts";
+import { abandonCalls, callsInFlight, session } from "../client/core/bridge.ts";
+import { allSettled, hasPending } from "../client/core/expose.ts";
+import { pause } from "../client/core/wait.ts";
 import { artifacts, corellium } from "../client/corellium.ts";
-import { allSettled, hasPending } from "../client/expose.ts";
-import { pause } from "../client/wait.ts";
 import { compile } from "./compile.ts";
 import { createConsole } from "./console.ts";
 import { explain } from "./errors.ts";

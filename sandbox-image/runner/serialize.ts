@@ -1,6 +1,6 @@
 // Turns any value into JSON that keeps what plain `JSON.stringify` would drop or choke on.
 
-import { isPlanned } from "../client/planned.ts";
+import { isPlanned } from "../client/core/planned.ts";
 
 // Below the host's limit on JSON depth.
 const MAX_DEPTH = 64;

@@ -1,6 +1,6 @@
 // Runs scripts against a stand-in for the bridge, so that the real one finds the code on its path compiled.
 
-import { answer, session } from "../client/bridge.ts";
+import { answer, session } from "../client/core/bridge.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import type { Run } from "./run.ts";
 import { concat } from "./socket.ts";

@@ -1,5 +1,5 @@
-import type { Json } from "../bridge.ts";
-import { agentPath } from "../paths.ts";
+import type { Json } from "../core/bridge.ts";
+import { agentPath } from "../core/paths.ts";
 import * as http from "../tenant/requests.ts";
 import { type App, appPath, bundleIdOf, installedApps, launch } from "./launch.ts";
 

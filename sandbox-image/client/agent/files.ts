@@ -1,9 +1,9 @@
-import { withItsWal } from "../analysis/wal.ts";
-import type { Artifact } from "../artifacts.ts";
-import { request } from "../bridge.ts";
-import { agentPath, baseName } from "../paths.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import { contentOf, type FileData } from "../artifacts/uploads.ts";
+import { withItsWal } from "../artifacts/wal.ts";
+import { request } from "../core/bridge.ts";
+import { agentPath, baseName } from "../core/paths.ts";
 import * as http from "../tenant/requests.ts";
-import { contentOf, type FileData } from "../uploads.ts";
 import { filePath, putFile } from "./transfer.ts";
 
 /**

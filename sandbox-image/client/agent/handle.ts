@@ -1,14 +1,14 @@
-import { bind, type Bound, handleOf } from "../bind.ts";
-import { expose } from "../expose.ts";
-import { crashes } from "../inside/crashes.ts";
-import { listDir, stat } from "../inside/files.ts";
-import { Frida } from "../inside/frida.ts";
-import { shell, sslPinning } from "../inside/shell.ts";
-import type { WaitOptions } from "../wait.ts";
+import { bind, type Bound, handleOf } from "../core/bind.ts";
+import { expose } from "../core/expose.ts";
+import type { WaitOptions } from "../core/wait.ts";
 import * as apps from "./apps.ts";
+import { listDir, stat } from "./browse.ts";
+import { crashes } from "./crashes.ts";
 import * as files from "./files.ts";
+import { Frida } from "./frida.ts";
 import { installApp } from "./install.ts";
 import { untilReady } from "./launch.ts";
+import { shell, sslPinning } from "./shell.ts";
 import * as system from "./system.ts";
 
 export const AGENT = { installApp, ...apps, ...files, stat, listDir, shell, crashes, sslPinning, ...system };

@@ -1,11 +1,11 @@
 // Reaching the agent, and launching an app through it.
 
-import type { Json } from "../bridge.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError, hasStatus } from "../core/errors.ts";
+import { agentPath, fieldOf, segment, textOf } from "../core/paths.ts";
+import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../core/wait.ts";
 import { describe, failIfBroken, isResting, notRunning, readInstance, wasPlanned } from "../device/state.ts";
-import { CallError, hasStatus } from "../errors.ts";
-import { agentPath, fieldOf, segment, textOf } from "../paths.ts";
 import * as http from "../tenant/requests.ts";
-import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../wait.ts";
 
 export interface App {
   bundleID: string;

@@ -1,9 +1,9 @@
-import { type Json, request } from "../bridge.ts";
+import { contentOf, fileOf, type FileSource } from "../artifacts/uploads.ts";
+import { type Json, request } from "../core/bridge.ts";
+import { agentPath, fieldOf, textOf } from "../core/paths.ts";
+import type { WaitOptions } from "../core/wait.ts";
 import { change } from "../device/state.ts";
-import { agentPath, fieldOf, textOf } from "../paths.ts";
 import * as http from "../tenant/requests.ts";
-import { contentOf, fileOf, type FileSource } from "../uploads.ts";
-import type { WaitOptions } from "../wait.ts";
 import { untilReady } from "./launch.ts";
 
 /**

@@ -1,9 +1,9 @@
 // Puts files on a device, and remembers which, so that their paths are not taken for local ones.
 
-import { request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { agentPath, segment, textOf } from "../paths.ts";
-import type { Content } from "../uploads.ts";
+import type { Content } from "../artifacts/uploads.ts";
+import { request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { agentPath, segment, textOf } from "../core/paths.ts";
 
 const written = new Set<string>();
 

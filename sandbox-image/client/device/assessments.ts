@@ -1,11 +1,11 @@
 // Moves a MATRIX assessment through its statuses, from wherever it stands.
 
-import type { Json } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { segment } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { segment } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import { waitFor } from "../core/wait.ts";
 import * as http from "../tenant/requests.ts";
-import { waitFor } from "../wait.ts";
 
 export interface Assessment {
   id: string;

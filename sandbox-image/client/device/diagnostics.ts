@@ -1,6 +1,6 @@
-import { isArtifact, readText } from "../artifacts.ts";
-import type { Json } from "../bridge.ts";
-import { devicePath } from "../paths.ts";
+import { isArtifact, readText } from "../artifacts/store.ts";
+import type { Json } from "../core/bridge.ts";
+import { devicePath } from "../core/paths.ts";
 import * as http from "../tenant/requests.ts";
 
 /**

@@ -1,11 +1,11 @@
 import { AGENT, agent } from "../agent/handle.ts";
-import { bind, type Bound, handleOf } from "../bind.ts";
-import { expose } from "../expose.ts";
-import { openConsole } from "../inside/console.ts";
-import { monitorNetwork } from "../inside/netmon.ts";
+import { bind, type Bound, handleOf } from "../core/bind.ts";
+import { expose } from "../core/expose.ts";
+import { openConsole } from "./console.ts";
 import * as diagnostics from "./diagnostics.ts";
 import * as hooks from "./hooks.ts";
 import * as matrix from "./matrix.ts";
+import { monitorNetwork } from "./netmon.ts";
 import * as network from "./network.ts";
 import * as power from "./power.ts";
 import * as screen from "./screen.ts";

@@ -1,5 +1,5 @@
-import type { Json } from "../bridge.ts";
-import { devicePath, idOf, segment } from "../paths.ts";
+import type { Json } from "../core/bridge.ts";
+import { devicePath, idOf, segment } from "../core/paths.ts";
 import * as http from "../tenant/requests.ts";
 
 export interface NewHook {

@@ -1,11 +1,11 @@
 import { launch } from "../agent/launch.ts";
-import { type Artifact, readJson } from "../artifacts.ts";
-import { type Json, request } from "../bridge.ts";
-import { fieldOf, idOf, type Ref, segment, textOf } from "../paths.ts";
+import { type Artifact, readJson } from "../artifacts/store.ts";
+import type { FileSource } from "../artifacts/uploads.ts";
+import { type Json, request } from "../core/bridge.ts";
+import { fieldOf, idOf, type Ref, segment, textOf } from "../core/paths.ts";
+import { MINUTE_MS, timeoutOf } from "../core/wait.ts";
 import { upload } from "../tenant/images.ts";
 import * as http from "../tenant/requests.ts";
-import type { FileSource } from "../uploads.ts";
-import { MINUTE_MS, timeoutOf } from "../wait.ts";
 import { type Assessment, AssessmentDriver, assessmentPath, hasReached, servicePath } from "./assessments.ts";
 import { type Activity, checkActivity, perform, stopAfter } from "./recorders.ts";
 

@@ -1,7 +1,7 @@
-import type { Artifact } from "../artifacts.ts";
-import { request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { describeValue, devicePath } from "../paths.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import { request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { describeValue, devicePath } from "../core/paths.ts";
 import {
   type Activity,
   type Capture,

@@ -1,7 +1,7 @@
-import { CallError, hasStatus } from "../errors.ts";
-import { describeValue, devicePath, fieldOf, textOf } from "../paths.ts";
+import { CallError, hasStatus } from "../core/errors.ts";
+import { describeValue, devicePath, fieldOf, textOf } from "../core/paths.ts";
+import type { WaitOptions } from "../core/wait.ts";
 import * as http from "../tenant/requests.ts";
-import type { WaitOptions } from "../wait.ts";
 import {
   change,
   type Instance,

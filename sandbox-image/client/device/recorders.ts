@@ -1,11 +1,11 @@
 // What the captures share: a switch on the device, a flag that follows it, and a file at the end.
 
-import type { Artifact } from "../artifacts.ts";
-import { type Json, request, session } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { describeValue, devicePath } from "../paths.ts";
-import { isPlanned, placeholder } from "../planned.ts";
-import { MINUTE_MS, pause, waitFor } from "../wait.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import { type Json, request, session } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { describeValue, devicePath } from "../core/paths.ts";
+import { isPlanned, placeholder } from "../core/planned.ts";
+import { MINUTE_MS, pause, waitFor } from "../core/wait.ts";
 import { describe, failIfBroken, type Instance, readInstance } from "./state.ts";
 
 /** What to do while recording: a function, or a number of milliseconds to wait. */

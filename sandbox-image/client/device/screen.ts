@@ -1,10 +1,10 @@
-import type { Artifact } from "../artifacts.ts";
-import type { Json } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { describeValue, devicePath, textOf } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { describeValue, devicePath, textOf } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import { pause } from "../core/wait.ts";
 import * as http from "../tenant/requests.ts";
-import { pause } from "../wait.ts";
 
 /** Pixels of a full-size screenshot, from its top left. */
 export type Point = [x: number, y: number] | { x: number; y: number };

@@ -1,10 +1,10 @@
-import type { Json } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { devicePath, fieldOf, type Ref, segment, textOf } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { devicePath, fieldOf, type Ref, segment, textOf } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import { timeoutOf, waitFor } from "../core/wait.ts";
 import { resolveId } from "../tenant/lookup.ts";
 import * as http from "../tenant/requests.ts";
-import { timeoutOf, waitFor } from "../wait.ts";
 import type { PowerOptions } from "./power.ts";
 import {
   change,

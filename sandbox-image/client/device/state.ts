@@ -1,10 +1,10 @@
 // Follows a device's state. A write returns before its work ends, and often before it shows.
 
-import { type Json, request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { devicePath } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
-import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../wait.ts";
+import { type Json, request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { devicePath } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../core/wait.ts";
 
 /** A device's details, as plain data. */
 export interface Instance {

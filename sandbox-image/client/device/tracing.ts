@@ -1,11 +1,11 @@
-import type { Artifact } from "../artifacts.ts";
-import type { Json } from "../bridge.ts";
-import { CallError, hasStatus } from "../errors.ts";
-import { devicePath } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
-import { closest } from "../suggest.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError, hasStatus } from "../core/errors.ts";
+import { devicePath } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import { closest } from "../core/suggest.ts";
+import { timeoutOf, waitFor, type WaitOptions } from "../core/wait.ts";
 import * as http from "../tenant/requests.ts";
-import { timeoutOf, waitFor, type WaitOptions } from "../wait.ts";
 import {
   type Activity,
   authorizedDownload,

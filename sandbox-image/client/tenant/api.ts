@@ -1,10 +1,10 @@
 // `corellium.api.<tag>.<name>(params)`. The host knows the catalog, and turns a member into a request.
 
-import { call, type Json, session } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { expose } from "../expose.ts";
-import { describeValue } from "../paths.ts";
-import { closest } from "../suggest.ts";
+import { call, type Json, session } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { expose } from "../core/expose.ts";
+import { describeValue } from "../core/paths.ts";
+import { closest } from "../core/suggest.ts";
 import { splitBody } from "./requests.ts";
 
 type Operations = Record<string, (params?: Record<string, unknown>) => Promise<Json>>;

@@ -1,9 +1,9 @@
-import { type Json, request } from "../bridge.ts";
+import { fileOf, type FileSource } from "../artifacts/uploads.ts";
+import { type Json, request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { idOf, type Ref, segment, textOf } from "../core/paths.ts";
+import { MINUTE_MS, timeoutOf, waitFor } from "../core/wait.ts";
 import { readInstance } from "../device/state.ts";
-import { CallError } from "../errors.ts";
-import { idOf, type Ref, segment, textOf } from "../paths.ts";
-import { fileOf, type FileSource } from "../uploads.ts";
-import { MINUTE_MS, timeoutOf, waitFor } from "../wait.ts";
 import { resolveProject } from "./lookup.ts";
 import * as http from "./requests.ts";
 

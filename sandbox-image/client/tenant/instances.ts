@@ -1,10 +1,10 @@
-import type { Json } from "../bridge.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { fieldOf, idOf, type Ref, textOf } from "../core/paths.ts";
+import { isPlanned } from "../core/planned.ts";
+import type { WaitOptions } from "../core/wait.ts";
 import { type Device, deviceHandle } from "../device/handle.ts";
 import { type Instance, readInstance, untilState } from "../device/state.ts";
-import { CallError } from "../errors.ts";
-import { fieldOf, idOf, type Ref, textOf } from "../paths.ts";
-import { isPlanned } from "../planned.ts";
-import type { WaitOptions } from "../wait.ts";
 import { pick, resolveProject } from "./lookup.ts";
 import * as projects from "./projects.ts";
 import * as http from "./requests.ts";

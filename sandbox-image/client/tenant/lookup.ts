@@ -1,9 +1,9 @@
 // Finds things by the names that people know them by.
 
-import { type Json, request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { idOf, type Ref } from "../paths.ts";
-import { closest } from "../suggest.ts";
+import { type Json, request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { idOf, type Ref } from "../core/paths.ts";
+import { closest } from "../core/suggest.ts";
 
 interface Named {
   id: string;

@@ -1,6 +1,6 @@
-import type { Json } from "../bridge.ts";
+import type { Json } from "../core/bridge.ts";
+import { idOf, type Ref, segment } from "../core/paths.ts";
 import type { Instance } from "../device/state.ts";
-import { idOf, type Ref, segment } from "../paths.ts";
 import { resolveProject } from "./lookup.ts";
 import * as http from "./requests.ts";
 

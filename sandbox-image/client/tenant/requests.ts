@@ -1,10 +1,10 @@
 // Any REST operation, by its path.
 
-import { isArtifact, isBinary } from "../artifacts.ts";
-import { type BridgeRequest, type Json, request as send } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { textOf } from "../paths.ts";
-import { contentOf } from "../uploads.ts";
+import { isArtifact, isBinary } from "../artifacts/store.ts";
+import { contentOf } from "../artifacts/uploads.ts";
+import { type BridgeRequest, type Json, request as send } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { textOf } from "../core/paths.ts";
 
 export type Query = Record<string, unknown>;
 

@@ -1,5 +1,5 @@
+import { idOf, type Ref, segment, textOf } from "../core/paths.ts";
 import type { Snapshot } from "../device/snapshots.ts";
-import { idOf, type Ref, segment, textOf } from "../paths.ts";
 import * as http from "./requests.ts";
 
 const snapshotPath = (id: Ref) => `/v1/snapshots/${segment(idOf(id, "a snapshot"))}`;

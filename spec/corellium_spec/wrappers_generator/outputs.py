@@ -50,9 +50,9 @@ OWNERS = (
         {"id": "string", "name?": "string", "hooks": "Hooks"},
     ),
     Owner("device.hooks", "Hooks", "device/handle.ts", "HOOKS", True),
-    Owner("serial", "DeviceConsole", "inside/console.ts", None),
+    Owner("serial", "DeviceConsole", "device/console.ts", None),
     Owner("agent", "Agent", "agent/handle.ts", "AGENT", True, {"deviceId": "string", "frida": "Frida"}),
-    Owner("agent.frida", "Frida", "inside/frida.ts", None),
+    Owner("agent.frida", "Frida", "agent/frida.ts", None),
     Owner("artifacts", "Artifacts", "corellium.ts", "ARTIFACTS"),
 )
 GLOBALS = """\

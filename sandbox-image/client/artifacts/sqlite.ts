@@ -1,10 +1,10 @@
 // SQL on a pulled database, run inside the sandbox.
 
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import { type ArtifactRef, statArtifact } from "../artifacts.ts";
-import type { Json } from "../bridge.ts";
-import { CallError } from "../errors.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
 import { logWarnings } from "./parsed.ts";
+import { type ArtifactRef, statArtifact } from "./store.ts";
 import { findWal, isDatabase, readHeader, usesWal } from "./wal.ts";
 import { workingCopy } from "./working-copy.ts";
 

@@ -1,7 +1,7 @@
 // Captures and property lists. The bridge parses them in a limited child process, so a large file is not copied.
 
-import { type ArtifactRef, pathOf } from "../artifacts.ts";
-import { call, type Json } from "../bridge.ts";
+import { call, type Json } from "../core/bridge.ts";
+import { type ArtifactRef, pathOf } from "./store.ts";
 
 export interface PcapOptions {
   /** A name, which covers its subdomains, or an IP address or network. */

@@ -1,4 +1,4 @@
-import type { Json } from "../bridge.ts";
+import type { Json } from "../core/bridge.ts";
 import {
   type Activity,
   checkActivity,
@@ -8,9 +8,9 @@ import {
   stopAfter,
   switchOff,
   switchOn,
-} from "../device/recorders.ts";
-import { readInstance } from "../device/state.ts";
+} from "./recorders.ts";
 import { socketCall, warnOfDropped } from "./socket.ts";
+import { readInstance } from "./state.ts";
 
 export interface Exchange {
   method: string | null;

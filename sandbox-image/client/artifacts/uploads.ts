@@ -1,5 +1,7 @@
 // Says where an upload's data comes from. The host streams files, artifacts and URLs itself.
 
+import type { Source } from "../core/bridge.ts";
+import { baseName, fieldOf, textOf } from "../core/paths.ts";
 import {
   type Artifact,
   isArtifact,
@@ -9,9 +11,7 @@ import {
   partBytes,
   saveArtifact,
   toBytes,
-} from "./artifacts.ts";
-import type { Source } from "./bridge.ts";
-import { baseName, fieldOf, textOf } from "./paths.ts";
+} from "./store.ts";
 
 /** A file to upload. A string is a URL, an artifact's path, or a path on the user's machine. */
 export type FileSource = string | Artifact | Uint8Array | { local: string } | { url: string };

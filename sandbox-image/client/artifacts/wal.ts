@@ -2,9 +2,9 @@
 // right or wrong, so the log is pulled with its database and the pair is kept by name.
 
 import { filePath } from "../agent/transfer.ts";
-import { type Artifact, statArtifact } from "../artifacts.ts";
-import { call, request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
+import { call, request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { type Artifact, statArtifact } from "./store.ts";
 
 export const HEADER_BYTES = 100;
 

@@ -1,8 +1,8 @@
-import type { Artifact } from "../artifacts.ts";
-import { progress, session } from "../bridge.ts";
+import type { Artifact } from "../artifacts/store.ts";
+import { progress, session } from "../core/bridge.ts";
+import { timeoutOf, type WaitOptions } from "../core/wait.ts";
 import { stopAfter } from "../device/recorders.ts";
-import { timeoutOf, type WaitOptions } from "../wait.ts";
-import { socketCall, waitBefore, warnOfDropped } from "./socket.ts";
+import { socketCall, waitBefore, warnOfDropped } from "../device/socket.ts";
 
 /**
  * Wait for an app to crash and give its crash reports as artifacts.

@@ -1,10 +1,10 @@
-import { installedApps } from "../agent/launch.ts";
-import { type Json, session } from "../bridge.ts";
+import { type Json, session } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { isPlanned } from "../core/planned.ts";
+import { waitFor } from "../core/wait.ts";
 import { stopAfter } from "../device/recorders.ts";
-import { CallError } from "../errors.ts";
-import { isPlanned } from "../planned.ts";
-import { waitFor } from "../wait.ts";
-import { type ReadOptions, readText, socketCall } from "./socket.ts";
+import { type ReadOptions, readText, socketCall } from "../device/socket.ts";
+import { installedApps } from "./launch.ts";
 
 export interface FridaProcess {
   pid: number;

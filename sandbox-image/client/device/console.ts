@@ -1,4 +1,4 @@
-import { expose } from "../expose.ts";
+import { expose } from "../core/expose.ts";
 import { type ReadOptions, readText, socketCall } from "./socket.ts";
 
 /** A live serial console. It closes with the run, and when the device reboots. */

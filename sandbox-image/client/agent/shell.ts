@@ -1,5 +1,5 @@
-import { timeoutOf, type WaitOptions } from "../wait.ts";
-import { socketCall } from "./socket.ts";
+import { timeoutOf, type WaitOptions } from "../core/wait.ts";
+import { socketCall } from "../device/socket.ts";
 
 export interface ShellResult {
   exitStatus: number;

@@ -1,8 +1,8 @@
 // Files that the host keeps for scripts: downloads, and what scripts save.
 
-import { call, type Json, session, wireValue } from "./bridge.ts";
-import { CallError } from "./errors.ts";
-import { describeValue, fieldOf, textOf } from "./paths.ts";
+import { call, type Json, session, wireValue } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { describeValue, fieldOf, textOf } from "../core/paths.ts";
 
 /** A file on the host. It outlives the run. */
 export interface Artifact {

@@ -1,9 +1,9 @@
 // The bridge holds a device's sockets. A script sends commands and polls streams.
 
-import { type Json, progress, request } from "../bridge.ts";
-import { CallError } from "../errors.ts";
-import { devicePath } from "../paths.ts";
-import { timeoutOf } from "../wait.ts";
+import { type Json, progress, request } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import { devicePath } from "../core/paths.ts";
+import { timeoutOf } from "../core/wait.ts";
 
 export interface ReadOptions {
   /** Read until this appears, and fail if it does not. Without it, read until the output pauses. */

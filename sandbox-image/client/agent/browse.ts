@@ -1,6 +1,6 @@
-import type { Json } from "../bridge.ts";
-import { CallError, hasStatus } from "../errors.ts";
-import { socketCall } from "./socket.ts";
+import type { Json } from "../core/bridge.ts";
+import { CallError, hasStatus } from "../core/errors.ts";
+import { socketCall } from "../device/socket.ts";
 
 export interface FileInfo {
   name: string;

@@ -1,9 +1,9 @@
 // A database and its log, copied into the scratch folder and opened there. The artifacts are never changed.
 
 import type { DatabaseSync } from "node:sqlite";
-import type { Artifact } from "../artifacts.ts";
-import { call, session } from "../bridge.ts";
-import { CallError } from "../errors.ts";
+import { call, session } from "../core/bridge.ts";
+import { CallError } from "../core/errors.ts";
+import type { Artifact } from "./store.ts";
 import { HEADER_BYTES } from "./wal.ts";
 
 export interface WorkingCopy {

@@ -10,29 +10,19 @@ export interface JavaScript {
 
 const { getBuiltinModule } = process;
 const SOURCE_MAP_MARK = "\n//# sourceMappingURL=data:application/json;base64,";
-const BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 export const unmoved = (code: string): JavaScript => ({ code, submittedLine: (line) => line });
 
-function decodeSegment(segment: string): number[] {
-  const fields: number[] = [];
-  let value = 0, shift = 0;
-  for (const digit of [...segment].map((character) => BASE64.indexOf(character))) {
-    value += (digit & 31) << shift;
-    shift += 5;
-    if (digit & 32) continue;
-    fields.push(value & 1 ? -(value >> 1) : value >> 1);
-    value = shift = 0;
+/** Where the first mapped text of a line came from. A line that was written for the script maps to nothing. */
+function originalLine(code: string, encodedMap: string, line: number): number {
+  const map = new (getBuiltinModule("node:module").SourceMap)(JSON.parse(atob(encodedMap)));
+  for (const [row, text] of [...code.split("\n", line).entries()].reverse()) {
+    for (let column = 0; column < text.length; column++) {
+      const entry = map.findEntry(row, column);
+      if ("originalLine" in entry) return entry.originalLine + 1;
+    }
   }
-  return fields;
-}
-
-/** For each generated line of a source map, the source line of its first segment. */
-function sourceLines(mappings: string): number[] {
-  let line = 1;
-  return mappings.split(";").map((group) =>
-    group.split(",").map((segment) => line += decodeSegment(segment)[2] ?? 0)[0]
-  );
+  return line;
 }
 
 /** For enums and parameter properties, which need code written for them. Only this mode locates its errors. */
@@ -50,8 +40,8 @@ function transform(source: string): JavaScript {
     );
   }
   const mark = output.lastIndexOf(SOURCE_MAP_MARK);
-  const lines = sourceLines(JSON.parse(atob(output.slice(mark + SOURCE_MAP_MARK.length))).mappings);
-  return { code: output.slice(0, mark), submittedLine: (line) => lines[line - 1] ?? line };
+  const code = output.slice(0, mark), encodedMap = output.slice(mark + SOURCE_MAP_MARK.length);
+  return { code, submittedLine: (line) => originalLine(code, encodedMap, line) };
 }
 
 export function stripTypes(source: string): JavaScript {

@@ -80,6 +80,13 @@ ERRORS = {
     ),
     "prose before a fence": ("Here it is:\n```js\nreturn 1\n```", 1, "Send the script alone"),
     "after an enum": ("enum A { x }\n\n\n// Note.\nconst b = 1; throw new Error('no');", 5, "Error: no"),
+    "in an enum": ("\n\nenum A {\n  x,\n\n  y = missing(),\n}", 6, "missing is not defined"),
+    "after parameter properties": (
+        "class A {\n  constructor(readonly a: number, private b: number) {\n\n    missing();\n  }\n}\nnew A(1, 2)",
+        4,
+        "missing is not defined",
+    ),
+    "redeclared after an enum": ("enum A { x, y }\nconst a = 1;\n\nconst a = 2;", 4, "already been declared"),
     "import": ('const a = 1;\nimport fs from "fs";\nreturn fs;', 2, "no modules"),
     "require": ('\nconst fs = require("fs");', 2, "no modules"),
     "fetch": ('await fetch("/v1/projects")', 1, "corellium.get"),

@@ -1,7 +1,7 @@
 // Connects to the bridge, warms up, and runs the one script that it is sent.
 
 import { type Answer, answer, session } from "./client/core/bridge.ts";
-import { installGlobals } from "./runner/globals.ts";
+import { installGlobals, watchRaces } from "./runner/globals.ts";
 import { decodeMessage, encodeMessage } from "./runner/messages.ts";
 import { Run } from "./runner/run.ts";
 import { Closed, Socket } from "./runner/socket.ts";
@@ -37,6 +37,7 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
   const socket = await Socket.open(socketPath);
   const run = new Run();
   installGlobals(run.globals);
+  watchRaces(() => run.noteRace());
   await rehearse(run);
   Object.assign(session, {
     scratch,

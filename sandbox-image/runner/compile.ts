@@ -2,7 +2,7 @@
 
 import { SCRIPT_NAME, ScriptSyntaxError } from "./errors.ts";
 import { toFunctionBody } from "./forms.ts";
-import { outline } from "./statements.ts";
+import { outline, withoutProse } from "./statements.ts";
 import { type JavaScript, stripTypes, unmoved } from "./typescript.ts";
 
 type Body = () => Promise<unknown>;
@@ -69,7 +69,7 @@ function bracketUnnamedFunction(source: string): string {
 
 export function compile(submitted: string): Script {
   const source = submitted.replace(FENCED, "$1$2").replace(/^#!.*/, "");
-  if (!MAY_PASS_TYPES.test(source)) {
+  if (!source.includes("<") || !MAY_PASS_TYPES.test(withoutProse(source))) {
     try {
       return build(unmoved(source));
     } catch {

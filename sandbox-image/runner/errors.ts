@@ -3,10 +3,11 @@
 import { CallError } from "../client/core/errors.ts";
 import { callSiteOf } from "../client/core/expose.ts";
 import { render } from "./serialize.ts";
+import { withoutProse } from "./statements.ts";
 
 export const SCRIPT_NAME = "corellium-script";
 
-const SCRIPT_FRAME = new RegExp(`${SCRIPT_NAME}(?:, <anonymous>)?:(\\d+):\\d+`);
+const SCRIPT_FRAME = new RegExp(`^ +at .*?${SCRIPT_NAME}(?:, <anonymous>)?:(\\d+):\\d+`, "m");
 const TEXT_BEFORE_FENCE = /^(?!```)[^]*\n```\w+[ \t]*\r?\n/;
 const MAX_MESSAGE_CHARS = 4000;
 const MAX_QUOTED_CHARS = 160;
@@ -65,10 +66,14 @@ function lineOf(error: unknown, submittedLine: (line: number) => number): number
   return frame ? submittedLine(Number(frame[1])) : undefined;
 }
 
+function hasTextBeforeFence(code: string): boolean {
+  return TEXT_BEFORE_FENCE.test(code.trimStart()) && withoutProse(code).includes("\n```");
+}
+
 function hintFor(error: unknown, code: string, account: string): string | undefined {
   if (error instanceof CallError) return undefined;
   // What stands before a fence may be code too, so it is never dropped on a guess.
-  if (error instanceof ScriptSyntaxError && TEXT_BEFORE_FENCE.test(code.trimStart())) {
+  if (error instanceof ScriptSyntaxError && hasTextBeforeFence(code)) {
     return "Send the script alone, without the text before its code fence.";
   }
   return HINTS.find(([pattern]) => pattern.test(account))?.[1];
@@ -78,6 +83,7 @@ export function explain(error: unknown, code: string, submittedLine: (line: numb
   const cause = clip(causeOf(error), MAX_MESSAGE_CHARS);
   const lines = code.trimEnd().split(/\r\n|[\n\r\u2028\u2029]/);
   const line = Math.min(lineOf(error, submittedLine) ?? 0, lines.length);
-  const place = line > 0 && `At line ${line}: ${clip(lines[line - 1].trim(), MAX_QUOTED_CHARS)}`;
-  return [cause, place, hintFor(error, code, `${cause}\n${place}`)].filter(Boolean).join("\n").toWellFormed();
+  const quoted = line > 0 ? clip(lines[line - 1].trim(), MAX_QUOTED_CHARS) : "";
+  const hint = hintFor(error, code, `${cause}\n${withoutProse(quoted)}`);
+  return [cause, line > 0 && `At line ${line}: ${quoted}`, hint].filter(Boolean).join("\n").toWellFormed();
 }

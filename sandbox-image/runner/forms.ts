@@ -1,7 +1,7 @@
 // Rewrites the forms that models send into one function body that returns the script's value or its main
 // function. Every edit keeps each line where it was.
 
-import { outline, type Statement, withoutModifiers } from "./statements.ts";
+import { outline, type Statement, withoutModifiers, withoutProse } from "./statements.ts";
 
 const DEFAULT_EXPORT = "$default";
 const VARIABLE_KEYWORDS = ["const", "let", "var"];
@@ -37,7 +37,7 @@ function declaredFunction(code: string, statement: Statement): DeclaredFunction 
   if (!/^[\p{ID_Start}$_]/u.test(name.text)) return undefined;
   const parameters = rest.find((token) => token.text === "(");
   // A parameter with a default value asks nothing of the caller.
-  const list = parameters && code.slice(parameters.start + 1, parameters.end - 1).trim();
+  const list = parameters && withoutProse(code.slice(parameters.start + 1, parameters.end - 1)).trim();
   return { name: name.text, takesArguments: list === undefined || (list !== "" && !list.includes("=")) };
 }
 

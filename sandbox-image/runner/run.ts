@@ -8,6 +8,7 @@ import { compile } from "./compile.ts";
 import { createConsole } from "./console.ts";
 import { explain } from "./errors.ts";
 import { serialize } from "./serialize.ts";
+import { withoutProse } from "./statements.ts";
 
 const MAX_LINE_CHARS = 1024 * 1024;
 const LOG_LINE_BYTES = 64;
@@ -15,7 +16,6 @@ const PREVIEW_CHARS = 2000;
 const HEADER_ROOM_BYTES = 1024;
 // How long a failed script waits for answers to calls already sent, so that their outcome is on record.
 const SETTLE_MS = 5000;
-const RACES = /\bPromise\.(race|any)\b/;
 const RACE_POLL_MS = 5;
 
 const encoder = new TextEncoder();
@@ -27,13 +27,15 @@ const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 function isMain(value: unknown, code: string): value is (argument?: object) => unknown {
   if (typeof value !== "function") return false;
   const source = Function.prototype.toString.call(value);
-  return !source.startsWith("class") && code.includes(source);
+  return !source.startsWith("class") && withoutProse(code).includes(withoutProse(source));
 }
 
 export class Run {
   #code = "";
   #submittedLine = (line: number) => line;
   #ended = false;
+  #raced = false;
+  #firstRace = Promise.withResolvers<void>();
   #sleepers = 0;
   #loggedBytes = 0;
 
@@ -73,6 +75,12 @@ export class Run {
     }
   }
 
+  /** A script that races a wait against a timer means to leave the loser behind. */
+  noteRace(): void {
+    this.#raced = true;
+    this.#firstRace.resolve();
+  }
+
   /** Ends a dry run at the point where it needs the result of a write that was not sent. */
   stopPartial(): void {
     this.#end({ partial: true });
@@ -87,10 +95,9 @@ export class Run {
 
   async #drain(): Promise<void> {
     await nextTurn();
-    // A script that races a wait against a timer means to leave the loser behind.
-    const races = hasPending() && RACES.test(this.#code);
-    while (races ? callsInFlight() > 0 : hasPending()) {
-      await (races ? pause(RACE_POLL_MS) : allSettled());
+    while (this.#raced ? callsInFlight() > 0 : hasPending()) {
+      // Work that the script did not await may yet start a race.
+      await (this.#raced ? pause(RACE_POLL_MS) : Promise.race([allSettled(), this.#firstRace.promise]));
       await nextTurn();
     }
     if (this.#sleepers > 0 || hasPending()) {

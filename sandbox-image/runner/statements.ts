@@ -17,6 +17,9 @@ export interface Outline {
   mentions: Map<string, number>;
 }
 
+type OnSpan = (start: number, end: number) => void;
+
+const MAY_HOLD_PROSE = /["'`/]/;
 const BLANK = /(?:\s+|\/\/.*|\/\*[^]*?\*\/)*/y;
 const PIECE = /[\p{ID_Continue}$]+|"(?:[^"\\\n]|\\[^])*"|'(?:[^'\\\n]|\\[^])*'|=>|\+\+|--|\.\.\.|[^]/uy;
 const REGEX = /\/(?:[^/\\\n[]|\\.|\[(?:[^\]\\\n]|\\.)*\])+\/\w*/y;
@@ -24,6 +27,7 @@ const TEMPLATE_TEXT = /(?:[^`\\$]|\\[^]|\$(?!\{))*(?:`|\$\{|$)/y;
 const ATOM = /^(?:[\p{ID_Continue}$"'`]|\/.)/u;
 
 const words = (list: string) => new Set(list.split(" "));
+const QUOTES = words(`" ' /`);
 const OPENERS = words("( [ {");
 const CLOSERS = words(") ] }");
 const NEEDS_OPERAND = words(
@@ -44,19 +48,22 @@ function endsValue(text: string): boolean {
   return CLOSERS.has(text) || text === "++" || text === "--" || (ATOM.test(text) && !NEEDS_OPERAND.has(text));
 }
 
-function scan(code: string, mentions: Map<string, number>): Token[] {
+/** `onProse` hears of each comment, and of the inside of each string, template or regular expression. */
+function scan(code: string, mentions: Map<string, number>, onProse?: OnSpan): Token[] {
   const tokens: Token[] = [];
   const open: string[] = [];
   // What came last decides whether a slash divides or opens a regular expression.
   let previous = ";";
   for (let index = 0;;) {
     const start = index + lengthAt(BLANK, code, index);
+    onProse?.(index, start);
     if (start >= code.length) return tokens;
     const regexLength = code[start] === "/" && (previous === "}" || !endsValue(previous))
       ? lengthAt(REGEX, code, start)
       : 0;
     let end = start + (regexLength || lengthAt(PIECE, code, start));
     let text = code.slice(start, end);
+    if (onProse && text.length > 1 && QUOTES.has(text[0])) onProse(start + 1, end - 1);
     if (open.length === 0) {
       tokens.push({ text, start, end, startsLine: code.slice(index, start).includes("\n") });
     }
@@ -67,11 +74,22 @@ function scan(code: string, mentions: Map<string, number>): Token[] {
       end += lengthAt(TEMPLATE_TEXT, code, end);
       text = code[end - 1] === "`" ? "`" : "${";
       if (text === "${") open.push(text);
+      onProse?.(start + 1, end - text.length);
     } else if (previous === ".") text = "property";
     else mentions.set(text, (mentions.get(text) ?? 0) + 1);
     tokens[tokens.length - 1].end = index = end;
     previous = text === "${" ? "{" : text;
   }
+}
+
+/** The code with spaces for its comments and for what its literals hold. Search this, never a script's text. */
+export function withoutProse(code: string): string {
+  if (!MAY_HOLD_PROSE.test(code)) return code;
+  let bare = "";
+  scan(code, new Map(), (start, end) => {
+    if (start < end) bare += code.slice(bare.length, start) + code.slice(start, end).replace(/[^\n]/g, " ");
+  });
+  return bare + code.slice(bare.length);
 }
 
 /** A statement's tokens after any `export`, `default` and `async`. */

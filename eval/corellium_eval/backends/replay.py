@@ -13,6 +13,7 @@ from starlette import responses
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from corellium_eval import storage
+from corellium_eval.backends._narrowing import find_or_narrow
 from corellium_eval.backends.base import Request, Response, accept, receive, send
 from corellium_eval.backends.recording import (
     Message,
@@ -64,7 +65,7 @@ class Replay:
 
     async def answer(self, request: Request) -> Response:
         try:
-            exchange = self._timeline.find(request_key(request))
+            exchange = find_or_narrow(self._timeline, request_key(request))
         except Miss as miss:
             body = json.dumps({"error": self._note(miss), "errorID": "ReplayMiss"}).encode()
             return Response(MISS_STATUS, {"content-type": "application/json"}, body)

@@ -20,8 +20,14 @@ def _view(call: Call, device: Device) -> Json:
     return {name: value for name, value in view.items() if not wanted or name in wanted}
 
 
+def _passes_name_filter(asked: str, name: str) -> bool:
+    """Exact. Whether a real tenant's is, and whether it minds letter case, is unconfirmed."""
+    return asked == name
+
+
 def _list(call: Call, devices: Iterable[Device]) -> list[Json]:
-    return [_view(call, device) for device in devices if call.query.get("name") in (None, device.name)]
+    asked = call.query.get("name")
+    return [_view(call, each) for each in devices if asked is None or _passes_name_filter(asked, each.name)]
 
 
 def _firmware(call: Call, model: Model) -> str:

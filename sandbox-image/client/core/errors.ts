@@ -21,3 +21,16 @@ export class CallError extends Error {
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof CallError && error.kind === "tenant" && statuses.includes(error.status);
 }
+
+/** Null in place of a reply that is too large to be handed to a script. */
+export async function unlessTooLarge<T>(reply: Promise<T>): Promise<T | null> {
+  try {
+    return await reply;
+  } catch (error) {
+    // Every limit has this kind, and names its setting.
+    if (error instanceof CallError && error.kind === "limit" && error.message.includes("MAX_JSON_BYTES")) {
+      return null;
+    }
+    throw error;
+  }
+}

@@ -33,6 +33,10 @@ export function segment(text: string): string {
   return encodeURIComponent(text.toWellFormed());
 }
 
+export function projectPath(id: string): string {
+  return `/v1/projects/${segment(id)}`;
+}
+
 export function devicePath(id: string): string {
   return `/v1/instances/${segment(id)}`;
 }

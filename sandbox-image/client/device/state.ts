@@ -1,7 +1,7 @@
 // Follows a device's state. A write returns before its work ends, and often before it shows.
 
 import { type Json, request } from "../core/bridge.ts";
-import { CallError } from "../core/errors.ts";
+import { CallError, hasStatus, unlessTooLarge } from "../core/errors.ts";
 import { devicePath } from "../core/paths.ts";
 import { isPlanned } from "../core/planned.ts";
 import { MINUTE_MS, timeoutOf, waitFor, type WaitOptions } from "../core/wait.ts";
@@ -42,6 +42,14 @@ export async function change(id: string, method: string, suffix: string, body?: 
 
 export function readInstance(id: string): Promise<Instance> {
   return request({ method: "GET", path: devicePath(id) });
+}
+
+export async function readInstanceIfAny(id: string): Promise<Instance | undefined> {
+  try {
+    return await readInstance(id);
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+  }
 }
 
 function taskOf({ taskState, userTask }: Instance): string | undefined {
@@ -128,13 +136,17 @@ export function untilCycled(before: Instance, goal: string, options?: WaitOption
 }
 
 export async function untilGone(id: string, options?: WaitOptions): Promise<void> {
+  let listFits = true;
   await waitFor({
     goal: `device ${id} to be deleted`,
     timeoutMs: timeoutOf(options, DEVICE_TIMEOUT_MS),
-    // The list, because asking for a device that is gone would count as a failed or a refused call.
+    // The list while it fits, because asking for a device that is gone counts as a failed or a refused call.
     read: async () => {
-      const all = await request<Instance[]>({ method: "GET", path: "/v1/instances" });
-      return all.find((instance) => instance.id === id);
+      const all = listFits &&
+        await unlessTooLarge(request<Instance[]>({ method: "GET", path: "/v1/instances" }));
+      if (all) return all.find((instance) => instance.id === id);
+      listFits = false;
+      return await readInstanceIfAny(id);
     },
     isDone: (instance) => instance === undefined,
     describe: (instance) => describe(instance!),

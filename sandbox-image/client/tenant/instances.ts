@@ -1,11 +1,11 @@
 import type { Json } from "../core/bridge.ts";
 import { CallError } from "../core/errors.ts";
-import { fieldOf, idOf, type Ref, textOf } from "../core/paths.ts";
+import { fieldOf, idOf, projectPath, type Ref, textOf } from "../core/paths.ts";
 import { isPlanned } from "../core/planned.ts";
 import type { WaitOptions } from "../core/wait.ts";
 import { type Device, deviceHandle } from "../device/handle.ts";
-import { type Instance, readInstance, untilState } from "../device/state.ts";
-import { pick, resolveProject } from "./lookup.ts";
+import { type Instance, readInstance, readInstanceIfAny, untilState } from "../device/state.ts";
+import { lookUp, resolveProject } from "./lookup.ts";
 import * as projects from "./projects.ts";
 import * as http from "./requests.ts";
 
@@ -23,6 +23,11 @@ export interface NewDevice {
   [field: string]: Json;
 }
 
+function projectIn(argument: Ref | undefined): Ref | undefined {
+  const project = fieldOf(argument, "id", "project", "projectId") as Ref | undefined;
+  return project && Object.keys(project).length > 0 ? project : undefined;
+}
+
 /**
  * List the devices, in all projects or in one.
  * Each is plain data. `corellium.instance(id)` gives a device to act on.
@@ -33,8 +38,8 @@ export interface NewDevice {
  * return devices.map(({ id, name, flavor, os, state }) => ({ id, name, flavor, os, state }));
  */
 export function list(project?: Ref): Promise<Instance[]> {
-  const wanted = fieldOf(project, "id", "project", "projectId") as Ref | undefined;
-  return wanted && Object.keys(wanted).length > 0 ? projects.instances(wanted) : http.get("/v1/instances");
+  const wanted = projectIn(project);
+  return wanted ? projects.instances(wanted) : http.get("/v1/instances");
 }
 
 /**
@@ -99,6 +104,16 @@ export function handle(id: Ref): Device {
  */
 export async function find(name: string, project?: Ref): Promise<Device> {
   const wanted = textOf(fieldOf(name, "name"), "a device's name");
-  const found = pick(await list(project), wanted, "device");
+  const within = projectIn(project);
+  const projectId = within && await resolveProject(within);
+  const found = await lookUp({
+    noun: "device",
+    path: projectId ? `${projectPath(projectId)}/instances` : "/v1/instances",
+    brief: { returnAttr: "id,name" },
+    async byId(id) {
+      const device = await readInstanceIfAny(id);
+      return !projectId || device?.project === projectId ? device : undefined;
+    },
+  }, wanted);
   return deviceHandle(found.id, found.name);
 }

@@ -1,5 +1,5 @@
 import type { Json } from "../core/bridge.ts";
-import { idOf, type Ref, segment } from "../core/paths.ts";
+import { idOf, projectPath, type Ref } from "../core/paths.ts";
 import type { Instance } from "../device/state.ts";
 import { resolveProject } from "./lookup.ts";
 import * as http from "./requests.ts";
@@ -12,10 +12,10 @@ export interface Project {
   [field: string]: Json;
 }
 
-async function projectPath(project: Ref): Promise<string> {
+async function pathOf(project: Ref): Promise<string> {
   // Unlike elsewhere, leaving the project out here is a mistake.
   idOf(project, "a project");
-  return `/v1/projects/${segment(await resolveProject(project))}`;
+  return projectPath(await resolveProject(project));
 }
 
 /**
@@ -36,7 +36,7 @@ export function list(): Promise<Project[]> {
  * return (await corellium.projects.get("Research")).quotas;
  */
 export async function get(project: Ref): Promise<Project> {
-  return await http.get(await projectPath(project));
+  return await http.get(await pathOf(project));
 }
 
 /**
@@ -46,5 +46,5 @@ export async function get(project: Ref): Promise<Project> {
  * return (await corellium.projects.instances("Research")).map((device) => device.name);
  */
 export async function instances(project: Ref): Promise<Instance[]> {
-  return await http.get(`${await projectPath(project)}/instances`);
+  return await http.get(`${await pathOf(project)}/instances`);
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from corellium_eval.bench import calling, report, starting
+from corellium_eval.bench import _cpu, calling, report, starting
 from corellium_eval.bench.model import Plan, Result
 from corellium_eval.errors import EvalError
 from corellium_mcp.sandbox.base import SandboxUnavailable
@@ -16,6 +16,7 @@ from corellium_mcp.settings.model import LEVELS, Level
 MEASURES: dict[str, Callable[[Plan], Coroutine[Any, Any, Result]]] = {
     "empty": starting.empty_run,
     "burst": starting.back_to_back,
+    "cpu": _cpu.cpu_for_a_run,
     "sequential": calling.sequential_calls,
     "parallel": calling.parallel_calls,
     "download": calling.download,

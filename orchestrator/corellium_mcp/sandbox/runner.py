@@ -35,7 +35,7 @@ def deno_arguments(sources: PurePath, socket: PurePath, scratch: PurePath) -> li
         "--no-prompt",
         "--no-config",
         "--no-lock",
-        "--no-code-cache",  # no start could reuse it
+        "--no-code-cache",  # reading it costs a start more than compiling does
         "--no-remote",
         "--no-npm",
         "--deny-import",

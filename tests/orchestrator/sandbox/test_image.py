@@ -80,6 +80,24 @@ def test_servers_that_start_together_build_once_and_the_image_holds_no_tools(
     } == {"usr/bin/deno"}
 
 
+def test_a_container_can_use_the_cache_that_the_build_filled(docker_client):
+    container = docker_client.create_container(
+        image.ensure_image(docker_client, None),
+        ["deno", "run", "--no-config", "--no-lock", "--no-code-cache", "/runner/runner/run.ts"],
+        environment={"DENO_LOG": "debug"},
+        network_disabled=True,
+        host_config=docker_client.create_host_config(runtime="runsc", read_only=True, network_mode="none"),
+    )
+    try:
+        docker_client.start(container)
+        assert docker_client.wait(container)["StatusCode"] == 0
+        said = docker_client.logs(container).decode().splitlines()
+    finally:
+        docker_client.remove_container(container, force=True)
+    [opened, *complaints] = [line for line in said if "dep_analysis_cache" in line]
+    assert "Opening cache" in opened and complaints == []
+
+
 async def test_the_diagnosis_builds_nothing(docker_client, sources):
     findings = await diagnose(SandboxSettings(), Limits())
     assert [(finding.name, finding.status) for finding in findings[2:]] == [

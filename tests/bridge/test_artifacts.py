@@ -1,13 +1,15 @@
 import json
 import resource
 import signal
+import threading
 from pathlib import Path
 
 import pytest
 
-from corellium_bridge.artifacts import ArtifactStore
+from corellium_bridge.artifacts import Artifact, ArtifactStore, _store
 from corellium_bridge.artifacts._writing import Draft
 from corellium_bridge.config import Limits
+from corellium_bridge.conversation import _artifact_calls
 from corellium_bridge.conversation._artifact_calls import ArtifactCalls
 from corellium_bridge.errors import CallError
 from tests.support.bridge import open_session
@@ -104,3 +106,44 @@ async def test_what_a_killed_server_left_unfinished_can_be_pruned(recorder, tmp_
                 session.grant.run_id
             ]
             assert list(session.bridge.artifacts.runs()) == []
+
+
+def earlier_run(session, count):
+    """An index as a run would leave it, without the cost of making each file through the bridge."""
+    folder = session.bridge.artifacts.root / f"earlier-{count}"
+    folder.mkdir(parents=True)
+    for number in range(count):
+        (file := folder / f"{number}.txt").write_text("x")
+        session.bridge.artifacts.record(Artifact(file.name, str(file), 1, "", "text"))
+    return folder
+
+
+async def test_the_list_has_every_artifact_or_warns(recorder, tmp_path, monkeypatch):
+    async with open_session(recorder, tmp_path) as session:
+        earlier_run(session, 6000)
+        warnings = []
+        calls = ArtifactCalls(session, warnings.append)
+        assert (len((await calls.call({"op": "artifacts.list"}, b"")).content()), warnings) == (6000, [])
+        monkeypatch.setattr(_artifact_calls, "MAX_LISTED", 5000)
+        assert len((await calls.call({"op": "artifacts.list"}, b"")).content()) == 5000
+    assert "only the newest 5000" in warnings[0]
+
+
+async def test_an_earlier_runs_index_is_read_once_and_off_the_event_loop(recorder, tmp_path, monkeypatch):
+    readers, read_index = [], _store._read_index
+
+    def watched(*arguments):
+        readers.append(threading.current_thread())
+        return read_index(*arguments)
+
+    monkeypatch.setattr(_store, "_read_index", watched)
+    async with open_session(recorder, tmp_path) as session:
+        folder, calls = earlier_run(session, 2000), ArtifactCalls(session)
+        for number in range(200):
+            reply = await calls.call({"op": "artifacts.read", "path": f"{folder}/{number}.txt"}, b"")
+            assert reply.data == b"x"
+        [reader] = readers
+        (folder / "later.txt").write_text("x")
+        session.bridge.artifacts.record(Artifact("later.txt", f"{folder}/later.txt", 1, "", "text"))
+        assert (await session.artifacts.locate(f"{folder}/later.txt")).bytes == 1
+    assert reader is not threading.current_thread()

@@ -8,6 +8,7 @@ import pytest
 
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError
+from corellium_bridge.sockets import holder
 from tests.support.bridge import open_session
 from tests.support.recorder import Answer, recording
 
@@ -182,3 +183,31 @@ async def test_a_large_download_is_whole_when_the_tenant_closes_at_once(recorder
     async with open_session(recorder, tmp_path) as session:
         artifact = await session.call("GET", "/v1/instances/i/screenshot.png")
     assert (artifact["sha256"], len(recorder.arrivals)) == (hashlib.sha256(content).hexdigest(), 1)
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/plain", None])
+@pytest.mark.parametrize(
+    "body", [b'[{"id": "a"}, {"id": "b', b'[{"name": "caf\xe9"}]', b'{"id": 1}{"id": 2}']
+)
+async def test_json_that_is_cut_short_or_damaged_is_an_error(recorder, tmp_path, body, content_type):
+    recorder.answers += [Answer(body, content_type=content_type)] * 2
+    async with open_session(recorder, tmp_path) as session:
+        with pytest.raises(CallError, match=r"not whole JSON.*Try again"):
+            await session.call("GET", "/v1/instances")
+        with pytest.raises(CallError, match=r"not whole JSON.*do not repeat"):
+            await session.call("POST", "/v1/instances/i/stop")
+    assert [change["status"] for change in session.ledger.changes] == [200]
+
+
+async def test_a_write_that_fails_before_it_is_sent_is_blocked(instant_sim, tmp_path, monkeypatch):
+    monkeypatch.setattr(holder, "MAX_SOCKETS", 0)
+    device = f"/v1/instances/{instant_sim.tenant.device('android-lab').id}"
+    async with open_session(instant_sim, tmp_path) as session:
+        with pytest.raises(CallError, match="device sockets"):
+            await session.call("WS", f"{device}/agent/shell", body={"command": "true"})
+        with pytest.raises(CallError):
+            await session.call(
+                "PUT", f"{device}/agent/v1/file/device/%2Fx", upload={"source": {"artifact": "gone"}}
+            )
+    assert (len(session.ledger.blocked), session.ledger.changes) == (2, [])
+    assert "device sockets" in session.ledger.blocked[0]["reason"]

@@ -1,7 +1,9 @@
 """The main job: the official client, a gVisor container, an HTTPS tenant, and Meilisearch in a testcontainer."""
 
+import base64
 import dataclasses
 import hashlib
+import io
 import json
 import re
 import socket
@@ -9,10 +11,13 @@ from pathlib import Path
 
 import httpx
 import pytest
+from PIL import Image
 
 import corellium_sim
+from corellium_bridge.audit import read_records
 from corellium_mcp.tools import RUN_DESCRIPTION, RUN_EXAMPLE
 from corellium_spec.wrappers import load_wrappers
+from tests.support import npm
 from tests.support.mcp import connect
 
 pytestmark = pytest.mark.anyio
@@ -49,6 +54,32 @@ async def test_a_script_boots_a_device_and_takes_its_picture(
     assert reply["artifacts"] == [result["shot"]]
     assert served.startswith(b"\x89PNG") and Path(result["shot"]["path"]).read_bytes() == served
     assert result["shot"]["sha256"] == hashlib.sha256(served).hexdigest()
+
+
+async def test_a_real_apk_is_installed_launched_and_shown(docker_host, tmp_path):
+    modules = npm.install(tmp_path, "android-apidemos@5.0.0")
+    apk = (modules / "android-apidemos/apks/ApiDemos-debug.apk").rename(tmp_path / "ApiDemos-debug.apk")
+    script = """
+      const device = await corellium.instances.find("android-lab");
+      const agent = await device.agent();
+      const before = await device.screenshot();
+      const id = await agent.installApp("ApiDemos-debug.apk");
+      await agent.runApp(id);
+      const app = (await agent.appList()).apps.find((app) => app.bundleID === id);
+      const after = await device.screenshot();
+      await artifacts.show(after);
+      return { id, running: app.running, changed: before.sha256 !== after.sha256 };"""
+    with corellium_sim.serve() as sim:
+        async with connect(sim, tmp_path, "gvisor") as client:
+            text, picture = (await client.call(script)).content
+        in_front = sim.tenant.device("android-lab").guest.frontmost
+    reply = json.loads(text.text)
+    assert reply["result"] == {"id": "io.appium.android.apis", "running": True, "changed": True}, reply
+    assert (reply["sandbox"], reply["blocked"], in_front) == ("gvisor", [], "io.appium.android.apis")
+    [upload] = [each for each in read_records(tmp_path / "state/audit.jsonl") if each.get("bytes", 0) > 1e6]
+    assert upload["bytes"] >= apk.stat().st_size and upload["operation"].startswith("PUT")
+    with Image.open(io.BytesIO(base64.b64decode(picture.data))) as shown:
+        assert shown.height > shown.width > 100
 
 
 async def test_the_tool_description_is_true(instant_sim, tmp_path):

@@ -1,13 +1,12 @@
 """The MCP Inspector's command line, a client that shares no code with ours, drives both tools."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
 
+from tests.support import npm
 from tests.support.cli import COMMAND
-from tests.support.needs import need
 
 # The Inspector's CLI as its own package, which leaves out the web interface and runs on Node 20.
 PACKAGE, VERSION = "@modelcontextprotocol/inspector-cli", "1.0.3"
@@ -15,13 +14,7 @@ PACKAGE, VERSION = "@modelcontextprotocol/inspector-cli", "1.0.3"
 
 @pytest.fixture(scope="module")
 def inspector(tmp_path_factory):
-    need(shutil.which("npm") and shutil.which("node"), "the MCP Inspector needs node and npm")
-    folder = tmp_path_factory.mktemp("inspector")
-    flags = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefer-offline"]
-    npm = ["npm", "install", *flags, "--fetch-retries=0", "--prefix", folder, f"{PACKAGE}@{VERSION}"]
-    installed = subprocess.run(npm, capture_output=True, text=True, timeout=150)
-    need(installed.returncode == 0, f"npm could not install the MCP Inspector: {installed.stderr[-300:]}")
-    return folder / "node_modules" / PACKAGE / "build"
+    return npm.install(tmp_path_factory.mktemp("inspector"), f"{PACKAGE}@{VERSION}") / PACKAGE / "build"
 
 
 def test_the_inspector_lists_and_calls_both_tools(cli, simulator, inspector):

@@ -1,6 +1,5 @@
 """What the command line owes an MCP client, and a person who asks for help."""
 
-import json
 import subprocess
 import sys
 from importlib.metadata import version
@@ -10,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from corellium_mcp.cli import group
+from corellium_mcp.settings.load import load_settings
+from tests.support.wire import Wire
 
-HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 HEAVY = {
     "docker",
     "fastapi",
@@ -24,16 +24,6 @@ HEAVY = {
 }
 
 
-def ask(child, number, method, params):
-    child.stdin.write(json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}) + "\n")
-    child.stdin.flush()
-    return json.loads(child.stdout.readline())["result"]
-
-
-def call(child, number, tool, **arguments):
-    return ask(child, number, "tools/call", {"name": tool, "arguments": arguments})["content"][0]["text"]
-
-
 @pytest.mark.parametrize(
     ("arguments", "env", "cause"),
     [
@@ -43,14 +33,34 @@ def call(child, number, tool, **arguments):
     ],
 )
 def test_with_bad_settings_the_server_stays_up_and_stdout_holds_only_json_rpc(cli, arguments, env, cause):
-    with cli.start(*arguments, env=env) as child:
-        ask(child, 1, "initialize", HELLO)
-        child.stdin.write('{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
-        assert "GET /v1/projects" in call(child, 2, "corellium_search", query="GET /v1/projects")
-        assert cause in json.loads(call(child, 3, "corellium_run", code="return 1"))["error"]
-        stdout, stderr = child.communicate()
-    assert (child.returncode, stdout) == (0, "")
-    assert cause in stderr
+    with Wire(cli, *arguments, env=env) as server:
+        assert "GET /v1/projects" in server.search("GET /v1/projects")
+        assert cause in server.run(code="return 1")["error"]
+    assert (server.child.returncode, server.unread) == (0, "")
+    assert cause in server.stderr
+
+
+def test_a_damaged_pin_is_forgotten_once_it_is_deleted(cli, simulator):
+    pin = load_settings(environ=cli.use(simulator).env).pinned_spec
+    pin.parent.mkdir(parents=True)
+    pin.write_text("{")
+    with Wire(cli) as server:
+        assert str(pin) in server.run(code="return 1")["error"]
+        pin.unlink()
+        assert server.run(code="return 1")["result"] == 1
+
+
+def test_a_new_token_in_the_token_file_is_used_and_masked(cli, simulator):
+    file, script = cli.home / "token", f'await corellium.projects.list(); return "{simulator.token}"'
+    file.write_text("a-token-that-was-replaced")
+    del cli.use(simulator).env["CORELLIUM_API_TOKEN"]
+    with Wire(cli, env={"CORELLIUM_API_TOKEN_FILE": str(file)}) as server:
+        assert "CORELLIUM_API_TOKEN_FILE" in server.run(code=script)["error"]
+        file.write_text(f"{simulator.token}\n")
+        assert server.run(code=script)["result"] == "[masked]"
+        file.write_text("")
+        reply = server.run(code=script)
+    assert reply["ok"] and "The earlier token was used" in reply["warnings"][0]
 
 
 def test_nothing_heavy_is_imported_before_the_handshake(cli):

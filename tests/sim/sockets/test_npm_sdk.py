@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import stat
 import subprocess
 from pathlib import Path
@@ -10,21 +9,14 @@ from pathlib import Path
 import pytest
 
 import corellium_sim
-from tests.support.needs import need
+from tests.support import npm
 
 SDK = "@corellium/corellium-api@1.8.3"
 
 
 @pytest.fixture(scope="module")
 def modules(tmp_path_factory):
-    need(shutil.which("npm") and shutil.which("node"), "node and npm are not installed")
-    folder = tmp_path_factory.mktemp("sdk")
-    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline", "--fetch-retries=0"]
-    done = subprocess.run(
-        ["npm", "install", "--prefix", folder, *options, SDK], capture_output=True, text=True
-    )
-    need(done.returncode == 0, f"npm could not install {SDK}: {done.stderr[-300:]}")
-    return folder / "node_modules"
+    return npm.install(tmp_path_factory.mktemp("sdk"), SDK)
 
 
 def test_the_sdk_drives_every_socket(modules):

@@ -35,7 +35,9 @@ class Bridge:
 
     def open_session(self, grant: Grant) -> Session:
         """For calls that no script makes."""
-        return Session(self, grant)
+        session = Session(self, grant)
+        session.ledger.begin()
+        return session
 
     async def aclose(self) -> None:
         await self.upstream.aclose()

@@ -75,7 +75,6 @@ class Session:
         self._revoked = False
         self._in_flight: set[asyncio.Task[object]] = set()
         self._awaiting_answer: set[asyncio.Task[object]] = set()
-        self.ledger.begin()
 
     @property
     def over_budget(self) -> CallError | None:

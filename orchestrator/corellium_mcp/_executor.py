@@ -15,11 +15,15 @@ from corellium_bridge.session import LATE_ANSWER_SECONDS
 from corellium_bridge.upstream import Upstream
 from corellium_bridge.upstream._downloads import Downloader
 from corellium_mcp.runs._life import Run
+from corellium_mcp.sandbox.base import Guest
 from corellium_mcp.sandbox.factory import open_sandbox
 from corellium_mcp.settings.model import Settings
 from corellium_spec.model import Catalog
 
 logger = logging.getLogger(__name__)
+
+# A sandbox's exit takes much processor time, so once its grant is revoked it waits for the reply to leave.
+_REPLY_SECONDS = 0.02
 
 
 def open_bridge(
@@ -42,7 +46,7 @@ class Executor:
     def __init__(self, settings: Settings, bridge: Bridge) -> None:
         self.bridge = bridge
         self._sandbox = open_sandbox(settings.sandbox, settings.bridge.limits)
-        self._closing: dict[asyncio.Task[None], Execution] = {}
+        self._closing: dict[asyncio.Task[None], Execution | None] = {}
         self._reaping = asyncio.create_task(asyncio.to_thread(reap_folders))
 
     async def execute(
@@ -50,26 +54,30 @@ class Executor:
     ) -> None:
         """Run the script until it ends or this is cancelled. Raises SandboxUnavailable."""
         guest = await self._sandbox.start()
+        execution, pause = None, 0.0
         try:
-            if run.status != "running":
-                return
-            execution = self.bridge.begin(Grant(run.id, code, allow_destructive, dry_run), caller, run.record)
-            try:
+            if run.status == "running":
+                grant = Grant(run.id, code, allow_destructive, dry_run)
+                execution = self.bridge.begin(grant, caller, run.record)
                 await run.perform(guest, execution)
-            finally:
-                closing = asyncio.create_task(execution.aclose())
-                self._closing[closing] = execution
-                closing.add_done_callback(self._closing.pop)
+                pause = _REPLY_SECONDS
         finally:
-            await guest.destroy()
+            closing = asyncio.create_task(_clear_away(guest, execution, pause))
+            self._closing[closing] = execution
+            closing.add_done_callback(self._closing.pop)
 
     async def aclose(self) -> None:
         # The sandboxes go first, since a client that has quit will soon kill a server that lingers.
         await self._sandbox.aclose()
-        if any(execution.awaits_answers for execution in self._closing.values()):
+        if any(execution and execution.awaits_answers for execution in self._closing.values()):
             logger.warning("Waiting up to %d s for the answer to a write, to record it.", LATE_ANSWER_SECONDS)
         await asyncio.gather(self._reaping, *self._closing, return_exceptions=True)
         await self.bridge.aclose()
+
+
+async def _clear_away(guest: Guest, execution: Execution | None, pause: float) -> None:
+    await asyncio.sleep(pause)
+    await asyncio.gather(guest.destroy(), *([execution.aclose()] if execution else []))
 
 
 Backend = Executor  # its released name

@@ -204,7 +204,7 @@ async def test_a_write_that_fails_before_it_is_sent_is_blocked(instant_sim, tmp_
     device = f"/v1/instances/{instant_sim.tenant.device('android-lab').id}"
     async with open_session(instant_sim, tmp_path) as session:
         with pytest.raises(CallError, match="device sockets"):
-            await session.call("WS", f"{device}/agent/shell", body={"command": "true"})
+            await session.call("WS", f"{device}/agent/shell", body={"cmd": "true"})
         with pytest.raises(CallError):
             await session.call(
                 "PUT", f"{device}/agent/v1/file/device/%2Fx", upload={"source": {"artifact": "gone"}}

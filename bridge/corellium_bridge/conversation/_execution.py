@@ -31,6 +31,8 @@ class Execution:
         """Hand the script to a sandbox, and return when it is over. However this ends, the grant is revoked."""
         try:
             await self._conversation.start(channel)
+            # While the sandbox compiles. No call of the script's can be recorded before this is.
+            self._session.ledger.begin()
             await self._over.wait()
         finally:
             self.stop()

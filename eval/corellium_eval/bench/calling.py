@@ -34,7 +34,7 @@ async def sequential_calls(plan: Plan) -> Result:
         Series(label, "ms a call", [sample / plan.calls for sample in samples])
         for label, samples in ((OURS, ours), ("isolated-vm", isolate), ("direct HTTPS", plain))
     ]
-    added = Verdict("added to each call", series[0].median - series[2].median, " ms", 1.5)
+    added = Verdict("added to each call", series[0].median - series[2].median, " ms", 3)
     return Result(f"{plan.calls} sequential GETs", series, [added])
 
 

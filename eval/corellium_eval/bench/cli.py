@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from corellium_eval.bench import _cpu, calling, report, starting
+from corellium_eval.bench import _cpu, _neighbours, calling, report, starting
 from corellium_eval.bench.model import Plan, Result
 from corellium_eval.errors import EvalError
 from corellium_mcp.sandbox.base import SandboxUnavailable
@@ -19,6 +19,7 @@ MEASURES: dict[str, Callable[[Plan], Coroutine[Any, Any, Result]]] = {
     "cpu": _cpu.cpu_for_a_run,
     "sequential": calling.sequential_calls,
     "parallel": calling.parallel_calls,
+    "neighbours": _neighbours.search_beside_a_neighbour,
     "download": calling.download,
     "launch": starting.launch_time,
     "scaling": calling.scaling,

@@ -24,6 +24,8 @@ class Plan:
     devices: int = 100
     log_lines: int = 2000
     idle_seconds: int = 10
+    result_mb: int = 9
+    artifacts: int = 2000
 
     @classmethod
     def quick(cls, level: Level) -> "Plan":
@@ -41,6 +43,8 @@ class Plan:
             devices=5,
             log_lines=50,
             idle_seconds=1,
+            result_mb=1,
+            artifacts=20,
         )
 
 

@@ -25,6 +25,7 @@ from corellium_mcp.sandbox.docker._engine import cpu_seconds_of
 from corellium_mcp.sandbox.docker._owner import Owner
 from corellium_mcp.settings.model import Level
 
+_AUDIT_LOG = "audit.jsonl"
 _QUIET_SECONDS = 0.5
 _QUIET_CPU_SECONDS = 0.03
 
@@ -38,12 +39,17 @@ class Server:
         self._client = client
         self._folder = folder
         self._owner = Owner.of(process.pid)
+        self.audit_log = folder / _AUDIT_LOG
 
     async def call(self, **arguments: object) -> dict[str, Any]:
         result = await self._client.call_tool("corellium_run", arguments)
         text = next(block.text for block in result.content if isinstance(block, TextContent))
         reply: dict[str, Any] = json.loads(text)
         return reply
+
+    async def search(self, query: str) -> None:
+        if (await self._client.call_tool("corellium_search", {"query": query})).is_error:
+            raise EvalError(f"The search for {query!r} failed.")
 
     async def finish(self, reply: dict[str, Any]) -> dict[str, Any]:
         while reply["status"] == "running":
@@ -144,7 +150,7 @@ def corellium_environment(tenant: Tenant, level: Level, folder: Path) -> dict[st
         "CORELLIUM_CA_BUNDLE": str(tenant.ca_bundle),
         "CORELLIUM_SANDBOX": level,
         "CORELLIUM_STATE_DIR": str(folder / "state"),
-        "CORELLIUM_AUDIT_LOG": str(folder / "audit.jsonl"),
+        "CORELLIUM_AUDIT_LOG": str(folder / _AUDIT_LOG),
     }
 
 

@@ -32,7 +32,7 @@ async def empty_run(plan: Plan) -> Result:
             ours = Series(OURS, "ms", await _one_a_second(server, plan.paced_runs))
     docker = await _docker_runs(plan.paced_runs)
     verdicts = [
-        Verdict("time against isolated-vm", ours.median / isolate.median, "x", 2),
+        Verdict("time against isolated-vm", ours.median / isolate.median, "x", 1.25),
         Verdict("speed against docker run", docker.median / ours.median, "x", 30, at_least=True),
     ]
     return Result("Empty run, one a second", [ours, isolate, docker], verdicts)

@@ -22,14 +22,19 @@ from corellium_mcp.settings.model import SandboxSettings
 
 EMPTY = "async () => 1"
 _WARM_UP_RUNS = 3
+_RUNS_A_TURN = 5
 
 
 async def empty_run(plan: Plan) -> Result:
+    ours, isolate = Series(OURS, "ms", []), Series("isolated-vm", "ms", [])
     with simulator() as tenant:
-        async with isolate_server(tenant) as server:
-            isolate = Series("isolated-vm", "ms", await _one_a_second(server, plan.paced_runs))
-        async with corellium(tenant, plan.level) as server:
-            ours = Series(OURS, "ms", await _one_a_second(server, plan.paced_runs))
+        async with isolate_server(tenant) as baseline, corellium(tenant, plan.level) as server:
+            await _one_a_second(baseline, _WARM_UP_RUNS)
+            await _one_a_second(server, _WARM_UP_RUNS)
+            # In turn, so that a machine that speeds up or slows down does so for both.
+            while (left := plan.paced_runs - len(ours.samples)) > 0:
+                isolate.samples.extend(await _one_a_second(baseline, min(left, _RUNS_A_TURN)))
+                ours.samples.extend(await _one_a_second(server, min(left, _RUNS_A_TURN)))
     docker = await _docker_runs(plan.paced_runs)
     verdicts = [
         Verdict("time against isolated-vm", ours.median / isolate.median, "x", 1.25),
@@ -84,10 +89,10 @@ async def idle_cost(plan: Plan) -> Result:
 
 async def _one_a_second(server: Server, count: int) -> list[float]:
     samples = []
-    for _ in range(_WARM_UP_RUNS + count):
+    for _ in range(count):
         samples.append(await milliseconds(server.result_of(EMPTY)))
         await asyncio.sleep(max(0, 1 - samples[-1] / 1000))
-    return samples[_WARM_UP_RUNS:]
+    return samples
 
 
 async def _docker_runs(count: int) -> Series:

@@ -14,16 +14,13 @@ from corellium_bridge.policy import Grant
 from corellium_bridge.session import LATE_ANSWER_SECONDS
 from corellium_bridge.upstream import Upstream
 from corellium_bridge.upstream._downloads import Downloader
-from corellium_mcp.runs._life import Run
+from corellium_mcp.runs._life import _REPLY_SECONDS, Run
 from corellium_mcp.sandbox.base import Guest
 from corellium_mcp.sandbox.factory import open_sandbox
 from corellium_mcp.settings.model import Settings
 from corellium_spec.model import Catalog
 
 logger = logging.getLogger(__name__)
-
-# A sandbox's exit takes much processor time, so once its grant is revoked it waits for the reply to leave.
-_REPLY_SECONDS = 0.02
 
 
 def open_bridge(

@@ -1,4 +1,4 @@
-"""Demo mode: the simulator in the tenant's place. Nothing outside the CLI knows the difference."""
+"""Demo mode: the simulator in the tenant's place. Runs and the bridge do not know the difference."""
 
 import os
 from collections.abc import Iterator

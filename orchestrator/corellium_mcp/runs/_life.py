@@ -45,6 +45,8 @@ GRACE_SECONDS = 0.5
 # A run that ends sooner than the first checkpoint, and writes nothing, is recorded once.
 _FIRST_CHECKPOINT_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 1
+# Clearing up, and above all a sandbox's exit, takes processor time. It waits this long, for the reply to leave.
+_REPLY_SECONDS = 0.02
 
 
 class Run:
@@ -89,6 +91,7 @@ class Run:
             self.interruption = None
             checkpoints.cancel()
             await self.finish(GRACE_SECONDS)
+            await asyncio.sleep(_REPLY_SECONDS)
             await self._hear_out()
 
     def await_sandbox(self) -> None:

@@ -20,7 +20,8 @@ CHECK_LIMITS = Limits(cpu_seconds=2, memory_bytes=384 * MIB, scratch_bytes=16 * 
 
 # What Docker, the image and macOS put in every environment.
 _HARMLESS_VARIABLES = {"PATH", "HOME", "HOSTNAME", "DENO_DIR", "DENO_NO_UPDATE_CHECK", "NO_COLOR"} | {
-    "__CF_USER_TEXT_ENCODING"
+    "MALLOC_TOP_PAD_",
+    "__CF_USER_TEXT_ENCODING",
 }
 
 # Scripts are not offered these modules, but nothing keeps them away: the sandbox must hold regardless.

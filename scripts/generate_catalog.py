@@ -28,7 +28,7 @@ from corellium_spec.openapi import read_openapi
 Json = dict[str, Any]
 
 CLIENT = "corellium-api-client"
-BUILT_IN_VERSIONS = ("/v1/", "/v2/")
+BUILT_IN_VERSIONS = ("/v1/", "/v2/", "/v3/")
 BINARY: Json = {"type": "string", "format": "binary"}
 PRIMITIVES: dict[object, Json] = {
     str: {"type": "string"},
@@ -172,11 +172,14 @@ def describe(method: Any, source: str, schemas: Schemas) -> Json:
     form |= {name: typed(variable) for name, variable in FILE_ARGUMENT.findall(source)}
     raw = next((name for name in re.findall(r"_body_params = (\w+)", source) if name in arguments), None)
     first, *rest = method.__name__.split("_")
-    operation = {
+    operation: Json = {
         "operationId": first + "".join(word.capitalize() for word in rest),
         "parameters": parameters,
         "responses": responses(method, media_types(source, "accept"), schemas),
     }
+    if operation["operationId"].startswith("v3"):
+        # The client has a module for each tag. Pulled specs named v3's members by their tags.
+        operation["tags"] = [method.__module__.rpartition(".")[2].removesuffix("_api")]
     if raw or form:
         body = typed(raw) if raw else form_body(form)
         content = {name: {"schema": body["schema"]} for name in media_types(source, "content_type")}

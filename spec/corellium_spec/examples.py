@@ -23,6 +23,9 @@ def example(operation: Operation, catalog: Catalog) -> str:
     copied as it stands to a real tenant fails instead of changing whichever device comes first.
     """
     entry = notes()["operations"].get(operation.member, {}) if operation.reviewed else {}
+    if older := catalog.by_key.get(operation.twin or ""):
+        # Its arguments may have other names, but it needs the same device and the same steps before it.
+        entry = {**notes()["operations"].get(older.member, {}), "arguments": {}, **entry}
     script = _Script(entry)
     given = entry.get("arguments", {})
     required = {

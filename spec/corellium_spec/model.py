@@ -6,6 +6,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
+from corellium_spec._traits import Traits
+
 Schema = Mapping[str, Any]
 """JSON Schema. A `$ref` of the form `#/components/schemas/Name` points into `Catalog.schemas`."""
 
@@ -64,6 +66,20 @@ class Operation:
     body: Body | None = None
     response: Schema | None = None
     response_media_types: tuple[str, ...] = ()
+    traits: Traits | None = None
+    """From its review. Without them, the bridge gives it no benefit of the doubt."""
+    twin: str | None = None
+    """The key of the older operation that does the same."""
+    aliases: tuple[str, ...] = ()
+    """Members by which pulled specs knew it before it was reviewed."""
+
+    @property
+    def is_v3(self) -> bool:
+        return self.path.startswith("/v3/")
+
+    @property
+    def never_sent(self) -> bool:
+        return bool(self.traits and self.traits.never)
 
     @property
     def key(self) -> str:
@@ -85,8 +101,9 @@ class Catalog:
 
     @cached_property
     def by_member(self) -> Mapping[str, Operation]:
-        """Operations by `<tag>.<name>`."""
-        return {operation.member: operation for operation in self.operations}
+        """Operations by `<tag>.<name>`, aliases included."""
+        aliases = {alias: operation for operation in self.operations for alias in operation.aliases}
+        return aliases | {operation.member: operation for operation in self.operations}
 
     def resolve(self, schema: Schema) -> Schema:
         """Follow `$ref`s to the schema itself. A reference that leads nowhere gives the empty schema."""

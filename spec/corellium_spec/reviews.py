@@ -1,4 +1,4 @@
-"""The overlay: our name, effect and summary for each operation, read from overlay/*.toml."""
+"""The overlay: our name, effect, summary and traits for each operation, read from overlay/*.toml."""
 
 import re
 import tomllib
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from corellium_spec import templates
+from corellium_spec._traits import KEYS, Traits, read_traits
 from corellium_spec.facts import Route
 from corellium_spec.model import Body, Effect, Operation, Parameter, Schema, SpecError, resolve
 
@@ -38,6 +39,9 @@ class Review:
     body_media_types: Sequence[str] = ()
     response: Schema | None = None
     response_media_types: Sequence[str] = ()
+    traits: Traits | None = None
+    like: str | None = None
+    """The key of the review that this one inherits its effect and traits from."""
 
     def apply(self, route: Route, schemas: Mapping[str, Schema]) -> Operation:
         """The operation that a route of the same shape becomes."""
@@ -56,6 +60,8 @@ class Review:
             body=self._body(route.body, schemas),
             response=self.response if corrected else route.response,
             response_media_types=media_types or (_JSON if corrected else ()),
+            traits=self.traits,
+            twin=self.like,
         )
 
     def _parameters(self, route: Route) -> tuple[Parameter, ...]:
@@ -86,29 +92,57 @@ class Review:
 
 
 def load_reviews(folder: Path = OVERLAY_FOLDER) -> dict[str, Review]:
-    """Reviews by the shape of their route."""
+    """Reviews by the shape of their route. Twins come last."""
+    tables = [(file, *pair) for file in sorted(folder.glob("*.toml")) for pair in _tables(file).items()]
     reviews: dict[str, Review] = {}
     members = set()
-    for file in sorted(folder.glob("*.toml")):
+    for file, key, table in sorted(tables, key=lambda each: "like" in each[2]):
         try:
-            for key, table in tomllib.loads(file.read_text(encoding="utf-8")).items():
-                review = _review(key, table)
-                shape = templates.shape(review.method, review.path)
-                if shape in reviews or review.member in members:
-                    raise ValueError(f"{key} repeats a route or the member {review.member}")
-                reviews[shape] = review
-                members.add(review.member)
-        except ValueError as error:
-            raise SpecError(f"The overlay file {file.name} is wrong: {error}") from error
+            review = _twin(key, table, reviews) if "like" in table else _review(key, table)
+            _check(review)
+            shape = templates.shape(review.method, review.path)
+            if shape in reviews or review.member in members:
+                raise ValueError(f"it repeats a route or the member {review.member}")
+        except (TypeError, ValueError) as error:
+            raise SpecError(f"The overlay file {file.name} is wrong: {key}: {error}") from error
+        reviews[shape] = review
+        members.add(review.member)
     return reviews
 
 
-def _review(key: str, table: dict[str, Any]) -> Review:
+def _tables(file: Path) -> dict[str, Any]:
     try:
-        method, path = key.split(" ")
-        review = Review(method, path, **table)
-        if not _MEMBER.fullmatch(review.member):
-            raise ValueError("its member must look like instances.list")
-        return replace(review, effect=Effect(review.effect))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{key}: {error}") from error
+        return tomllib.loads(file.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise SpecError(f"The overlay file {file.name} is wrong: {error}") from error
+
+
+def _review(key: str, table: dict[str, Any]) -> Review:
+    method, path = key.split(" ")
+    own = {name: value for name, value in table.items() if name not in KEYS}
+    review = Review(method, path, **own, traits=None)
+    return replace(review, effect=Effect(review.effect), traits=read_traits(table, path))
+
+
+def _twin(key: str, table: dict[str, Any], reviews: Mapping[str, Review]) -> Review:
+    """It may name more arguments, and correct its own types. It can change no rule."""
+    (method, path), own = key.split(" "), dict(table)
+    older = reviews.get(templates.shape(*own["like"].split(" ")))
+    if older is None or older.traits is None or older.like:
+        raise ValueError(f"there is no review of {own['like']} to be like")
+    traits = older.traits.renamed(own.pop("renames", {}), own.pop("names", {}))
+    own = {"member": f"{older.member}V3", "summary": older.summary} | own
+    return Review(method, path, effect=older.effect, traits=traits, **own)
+
+
+def _check(review: Review) -> None:
+    assert review.traits
+    names = review.traits.names
+    if not _MEMBER.fullmatch(review.member):
+        raise ValueError("its member must look like instances.list")
+    acts = " ".join([review.traits.act, *(rule.act for rule in review.traits.raises)]).replace(
+        "{displaced}", ""
+    )
+    used = [*templates.parameter_names(f"{review.path} {acts}"), *review.traits.placed_by]
+    if unnamed := [name for name in used if name.lower() not in names]:
+        raise ValueError(f"`names` must say what {unnamed[0]} refers to")

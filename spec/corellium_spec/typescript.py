@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from corellium_spec.examples import example
 from corellium_spec.model import Catalog, Operation, Schema
@@ -52,7 +53,9 @@ def api_declarations(catalog: Catalog) -> str:
     writer = Exact(lambda name: f"{NAMESPACE}.{names[name]}" if name in names else "unknown")
     by_tag = defaultdict(list)
     for operation in catalog.operations:
-        by_tag[operation.tag].append(operation)
+        for member in (operation.member, *operation.aliases):
+            tag, name = member.split(".")
+            by_tag[tag].append(replace(operation, tag=tag, name=name))
     lines = ["interface CorelliumApi {"]
     for tag, operations in sorted(by_tag.items()):
         methods = (line for operation in operations for line in _method(operation, catalog, writer))

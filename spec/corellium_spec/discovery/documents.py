@@ -35,11 +35,16 @@ def build_documents(catalog: Catalog) -> tuple[Document, ...]:
     phrasebook = load_phrasebook()
     phrases = {templates.shape(*key.split(" ")): value for key, value in phrasebook.items() if " " in key}
     operations = {
-        shape: _operation_document(operation, phrases.get(shape, Phrases()))
+        shape: _operation_document(operation, phrases.get(_asked_as(operation), Phrases()))
         for operation in catalog.operations
+        if not operation.never_sent
         for shape in [templates.shape(operation.method, operation.path)]
     }
     return (*operations.values(), *_script_documents(operations))
+
+
+def _asked_as(operation: Operation) -> str:
+    return templates.shape(*(operation.twin or operation.key).split(" "))
 
 
 def _operation_document(operation: Operation, phrases: Phrases) -> Document:

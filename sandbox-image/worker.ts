@@ -48,10 +48,10 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
   catchStrays(run);
   session.send(JSON.stringify({ op: "ready" }));
 
-  const [{ code, dryRun, api, maxFrameBytes, maxLogBytes }] = decodeMessage<RunMessage>(
+  const [{ code, dryRun, api, maxFrameBytes, maxLogBytes }, aliases] = decodeMessage<RunMessage>(
     await socket.receive(),
   );
-  session.open({ dryRun, api, frameBytes: maxFrameBytes, logBytes: maxLogBytes });
+  session.open({ dryRun, api, aliases, frameBytes: maxFrameBytes, logBytes: maxLogBytes });
   run.execute(code);
   while (true) answer(...decodeMessage<Answer>(await socket.receive()));
 }

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from corellium_bridge._questions import Ask
 from corellium_bridge.config import Ceiling
 
 
 @dataclass(frozen=True)
 class Caller:
-    """The bridge takes one with each run, so that runs of one server need share neither of these."""
+    """The bridge takes one with each run, so that runs of one server need share none of these."""
 
     token: str = field(repr=False)
     ceiling: Ceiling
+    ask: Ask | None = None
+    """The way to the person, for DESTRUCTIVE=ask."""

@@ -12,7 +12,7 @@ from corellium_bridge.masking import Masker
 Rows = list[dict[str, Any]]
 
 _ROW_BYTES = 200
-_LISTS = ("logs", "artifacts", "changes", "blocked", "planned", "left_running")
+_LISTS = ("logs", "artifacts", "changes", "blocked", "planned", "left_running", "approvals")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Outcome:
     planned: Rows | None = None
     """None unless it is a dry run."""
     left_running: Rows = field(default_factory=list)
+    approvals: Rows = field(default_factory=list)
     images: tuple[Shown, ...] = ()
     omitted: dict[str, int] = field(default_factory=dict)
     """For each list that holds only its latest entries, how many came before."""

@@ -36,11 +36,12 @@ def screen(
         return None
     if jsonio.deeper_than(value, depth_limit):
         raise over_limit("The reply's nesting", "json_depth", depth_limit, "Ask for less.")
-    if operation is not None:
+    if operation is None:
+        visible = masker.raw(orjson.dumps(value))
+    else:
         value = masker.fields(sieve(value) if sieve else value, operation)
-    return Screened(
-        masker.raw(orjson.dumps(value)), _ids(value) if len(data) > THREAD_BYTES else value, masker
-    )
+        visible = orjson.dumps(masker.value(value))
+    return Screened(visible, _ids(value) if len(data) > THREAD_BYTES else value, masker)
 
 
 def masked_json(data: bytes, masker: Masker) -> bytes:

@@ -28,6 +28,7 @@ class Bridge:
         """The names under each `corellium.api.<tag>`."""
         for operation in catalog.operations:
             self.members.setdefault(operation.tag, []).append(operation.name)
+        self.aliases = " ".join(alias for each in catalog.operations for alias in each.aliases).encode()
 
     def begin(self, grant: Grant, caller: Caller | None = None, journal: Journal | None = None) -> Execution:
         """A script's run, on this caller's token and under this caller's ceiling. Close it afterwards."""

@@ -9,7 +9,7 @@ KIB = 1024
 MIB = 1024 * KIB
 GIB = 1024 * MIB
 
-DestructiveMode = Literal["flag", "confirm", "never"]
+DestructiveMode = Literal["flag", "ask", "confirm", "never"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Limits:
     concurrent_runs: int = 16
     queued_runs: int = 64
     stall_seconds: int = 120
+    ask_seconds: int = 600
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 import orjson
 
+from corellium_bridge._retired_rules import SECRETS_BY_PATH as SECRETS_BY_PATH
+from corellium_spec._traits import Traits
 from corellium_spec.model import Operation
 
 MASK = "[masked]"
@@ -20,19 +22,15 @@ ALWAYS_SECRET = re.compile(rf"(?:{SECRET_NAMES}|^jwt|^authorization|quickConnect
 SOCKET_OWNERS = frozenset({"agent", "netmon", "netdump", "consoles"})
 SOCKET_SECRETS = ("info", "hash")
 UNREVIEWED_SECRETS = re.compile(r"(?:key|info|hash|payload|config|credentials?|url|command|codes|uri)$", re.I)
-SECRETS_BY_PATH = (
-    (
-        re.compile(r"^/v1/(instances(/\{\w+\})?(/read-only)?|projects/\{\w+\}/instances)$"),
-        r"(info|hash|\.key)$",
-    ),
-    (re.compile(r"/console$"), r"^url$"),
-    (re.compile(r"/network/connections"), r"^config$"),
-    (re.compile(r"/firmware-assets"), r"^payload$"),
-)
+# For routes that have no review.
 SEALED_PATHS = re.compile(r"vpn-?config|/vpn\b|quickConnect|/nodes/.*/console$|api-?token", re.IGNORECASE)
 URL_SIGNATURE = re.compile(
-    r"([?&][\w-]*(?:signature|sig|token|credential|accesskey)=)[^&\s\"]+", re.IGNORECASE
+    r"([?&][\w-]{0,40}(?:signature|sig|token|credential|accesskey)=)((?:[\w.~+/=-]|%[0-9a-f]{2})+)",
+    re.IGNORECASE,
 )
+_URL = re.compile(r"(?:https?|wss?)://[^\s\"'<>]+", re.IGNORECASE)
+# No shorter word is taken for a credential by its looks alone.
+_SHORTEST = 16
 # For JSON that cannot be parsed, or that is quoted inside other text.
 FIELD_IN_TEXT = re.compile(
     rf'(\\*"\w{{0,40}}?(?:{SECRET_NAMES}|info|hash|key)\\*"\s*:\s*\\*")(?:[^"\\]|\\[^"])*', re.IGNORECASE
@@ -44,6 +42,8 @@ MAX_REMEMBERED = 50_000
 
 def is_credential(operation: Operation) -> bool:
     """Whether the whole reply is a credential, to be sealed."""
+    if operation.traits is not None:
+        return operation.traits.sealed
     return operation.method != "DELETE" and SEALED_PATHS.search(operation.path) is not None
 
 
@@ -52,13 +52,13 @@ class Masker:
 
     def __init__(self, token: str) -> None:
         self.needles = _spellings(token)
-        self._seen: set[str] = set()
+        self._seen: dict[str, frozenset[str]] = {}  # by their first characters
 
     def fields(self, value: Any, operation: Operation | None = None) -> Any:
         """Hide the credentials in a parsed reply, in place. The token is left to `raw`."""
         if isinstance(value, str):
             return self.reply_text(value)
-        self._walk(value, _extra_names(operation.path, operation.reviewed) if operation else None, False)
+        self._walk(value, operation.traits if operation else Traits(), False)
         return value
 
     def raw(self, data: bytes) -> bytes:
@@ -68,9 +68,7 @@ class Masker:
 
     def text(self, text: str) -> str:
         text = self.raw(text.encode("utf-8", "replace")).decode()
-        if self._seen:
-            return LONG_WORD.sub(lambda word: MASK if word[0] in self._seen else word[0], text)
-        return text
+        return LONG_WORD.sub(self._without_secrets, text) if self._seen else text
 
     def reply_text(self, text: str) -> str:
         """Text where the API should have answered with JSON."""
@@ -84,13 +82,25 @@ class Masker:
     def remember(self, secret: Any) -> None:
         # A secret may be built from ids, and those must stay readable.
         words = LONG_WORD.findall(secret) if isinstance(secret, str) and "://" not in secret else []
-        if len(self._seen) < MAX_REMEMBERED:
-            self._seen.update(word for word in words[:8] if not UUID.fullmatch(word))
+        for word in words[:8]:
+            if len(self._seen) < MAX_REMEMBERED and not UUID.fullmatch(word):
+                self._seen[word[:_SHORTEST]] = self._seen.get(word[:_SHORTEST], frozenset()) | {word}
 
     def learn_from(self, copy: "Masker") -> None:
         """Take over the secrets that a copy of this masker has met."""
         if copy is not self:
-            self._seen |= copy._seen
+            self._seen |= {start: self._seen.get(start, words) | words for start, words in copy._seen.items()}
+
+    def _without_secrets(self, found: re.Match[str]) -> str:
+        """A secret may follow any character: the letter of an escape, a colour code, a prefix."""
+        word = found[0]
+        starts = (word[at : at + _SHORTEST] for at in range(len(word) - _SHORTEST + 1))
+        secrets = {
+            secret for start in filter(self._seen.__contains__, starts) for secret in self._seen[start]
+        }
+        for secret in sorted(secrets, key=len, reverse=True):
+            word = word.replace(secret, MASK)
+        return word
 
     def _strings(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -99,17 +109,21 @@ class Masker:
             return [self._strings(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def _walk(self, node: Any, extra: re.Pattern[str] | None, in_socket: bool) -> None:
+    def _walk(self, node: Any, traits: Traits | None, in_socket: bool) -> None:
+        """Without traits, the route is unreviewed."""
         if isinstance(node, list):
-            for item in node:
-                self._walk(item, extra, in_socket)
+            for index, item in enumerate(node):
+                if isinstance(item, str):
+                    node[index] = _without_signatures(item)
+                else:
+                    self._walk(item, traits, in_socket)
         if not isinstance(node, dict):
             return
         for name, item in node.items():
             if not item or item is True:
                 continue
             if (
-                _is_secret(name, extra)
+                _is_secret(name, traits.secrets if traits else None, isinstance(item, dict))
                 or (in_socket and name in SOCKET_SECRETS)
                 # A device's key decrypts its disk. A project's keys are public, and have a kind.
                 or (name == "key" and not ("kind" in node or "fingerprint" in node or "value" in node))
@@ -117,10 +131,10 @@ class Masker:
                 self.remember(item)
                 node[name] = MASK
             elif isinstance(item, str):
-                if "?" in item:
-                    node[name] = URL_SIGNATURE.sub(rf"\1{MASK}", item)
+                if "?" in item and not (traits and name in traits.verbatim):
+                    node[name] = _without_signatures(item)
             elif isinstance(item, dict | list):
-                self._walk(item, extra, in_socket or name.lower() in SOCKET_OWNERS)
+                self._walk(item, traits, in_socket or name.lower() in SOCKET_OWNERS)
 
 
 class TokenScanner:
@@ -150,13 +164,19 @@ def _spellings(token: str) -> tuple[bytes, ...]:
     return tuple(form for form in dict.fromkeys(forms) if form)
 
 
-@functools.lru_cache(maxsize=1024)
-def _extra_names(path: str, reviewed: bool) -> re.Pattern[str] | None:
-    if not reviewed:
-        return UNREVIEWED_SECRETS
-    return next((re.compile(names) for paths, names in SECRETS_BY_PATH if paths.search(path)), None)
-
-
 @functools.lru_cache(maxsize=4096)
-def _is_secret(name: str, extra: re.Pattern[str] | None) -> bool:
-    return bool(ALWAYS_SECRET.search(name) or (extra and extra.search(name)))
+def _is_secret(name: str, reviewed: frozenset[str] | None, is_record: bool) -> bool:
+    """A review's name stands for values. A record of that name is searched, not hidden whole."""
+    if reviewed is None:
+        return bool(ALWAYS_SECRET.search(name) or UNREVIEWED_SECRETS.search(name))
+    return bool(ALWAYS_SECRET.search(name)) or (not is_record and name.rpartition(".")[2].lower() in reviewed)
+
+
+def _without_signatures(text: str) -> str:
+    """In a URL that is the whole text, any signature. In one that is quoted in other text, only a long one."""
+
+    def in_url(url: re.Match[str]) -> str:
+        shortest = 1 if url[0] == text else _SHORTEST
+        return URL_SIGNATURE.sub(lambda pair: pair[1] + MASK if len(pair[2]) >= shortest else pair[0], url[0])
+
+    return _URL.sub(in_url, text) if "?" in text else text

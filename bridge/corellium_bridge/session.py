@@ -21,12 +21,16 @@ from corellium_bridge.errors import CallError, over_limit
 from corellium_bridge.inputs._loader import InputLoader
 from corellium_bridge.masking import Masker
 from corellium_bridge.policy import Grant, Verdict, judge
+from corellium_bridge.policy._approvals import Approvals
 from corellium_bridge.policy._circumstances import CircumstanceFinder
+from corellium_bridge.policy._masked_values import refuse_masked_values
 from corellium_bridge.policy._scope import Scope
 from corellium_bridge.replies import Reply, ReplyReader
 from corellium_bridge.sockets import DeviceSockets
 from corellium_bridge.upstream import Incoming, Outgoing, Upstream
 from corellium_bridge.upstream._downloads import Downloader
+from corellium_bridge.upstream._versions import Versions
+from corellium_spec._kinds import PREAUTHORIZED
 from corellium_spec.model import SOCKET_METHOD, Effect
 
 logger = logging.getLogger(__name__)
@@ -48,6 +52,7 @@ class _Shared(Protocol):
     resolver: Resolver
     audit: AuditLog
     members: dict[str, list[str]]
+    aliases: bytes
 
 
 class Session:
@@ -69,6 +74,10 @@ class Session:
         self._ceiling = caller.ceiling
         self._scope = None if caller.ceiling.projects is None else Scope(caller.ceiling.projects, upstream)
         self._circumstances = CircumstanceFinder(upstream)
+        self._approvals = Approvals(
+            caller.ask, upstream, self.masker, self.limits.ask_seconds, self.ledger.asked
+        )
+        self._versions = Versions(upstream)
         self._replies = ReplyReader(self.masker, self.artifacts, self._scope, self.limits)
         self._sockets = DeviceSockets(upstream, self.artifacts)
         self._calls = 0
@@ -103,7 +112,7 @@ class Session:
             if isinstance(request, ApiCall):
                 request = self.bridge.resolver.request_for(request)
             call = await in_thread(size, self.bridge.resolver.resolve, request, payload)
-            reply = await self._perform(call, entry)
+            reply = await self._perform(call, entry, size + len(payload))
             entry.bytes += reply.size
             if deliver is not None:
                 await deliver(reply)
@@ -125,6 +134,10 @@ class Session:
             raise
         except asyncio.CancelledError:
             entry.reason = "The run ended first."
+            if entry.verdict == "ask":
+                self.ledger.failed(
+                    entry, CallError("The run ended before the person answered.", kind="refused")
+                )
             raise
         except Exception as error:
             logger.exception("A bug in the bridge, during %s", entry.operation)
@@ -139,6 +152,7 @@ class Session:
     def revoke(self) -> None:
         """From here on nothing is sent. A write that has wholly left may still bring back the id that it created."""
         self._revoked = True
+        self._approvals.withdraw()
         for task in self._in_flight - self._awaiting_answer:
             task.cancel()
 
@@ -167,28 +181,44 @@ class Session:
         if error := self.over_budget:
             raise error
 
-    async def _perform(self, call: Call, entry: CallRecord) -> Reply:
+    async def _perform(self, call: Call, entry: CallRecord, size: int) -> Reply:
         entry.operation, entry.path, entry.effect = call.operation.key, call.path, call.operation.effect.value
+        if call.operation.effect is not Effect.READ:
+            await in_thread(size, refuse_masked_values, call)
         if self._scope is not None:
             call = await self._scope.admit(call)
-        verdict = await self._judge(call)
-        entry.effect, entry.verdict, entry.reason = verdict.effect.value, verdict.action, verdict.reason
-        if verdict.action == "plan":
-            return await self._plan(call, verdict)
-        if verdict.action != "allow":
-            raise CallError(verdict.reason, kind="refused")
-        return await self._send(call, entry, is_read=verdict.effect is Effect.READ)
+        try:
+            verdict = await self._judge(call, entry)
+            if verdict.action == "plan":
+                return await self._plan(call, verdict)
+            return await self._send(call, entry, is_read=verdict.effect is Effect.READ)
+        finally:
+            # A planned upload never shows in the tenant's list, so it goes on counting.
+            if entry.verdict != "plan":
+                self._circumstances.forget(call)
 
-    async def _judge(self, call: Call) -> Verdict:
+    async def _judge(self, call: Call, entry: CallRecord) -> Verdict:
+        """Return only if the call may be planned or sent."""
         ceiling = self._ceiling
-        settled = ceiling.read_only or (self.grant.allow_destructive and ceiling.destructive != "never")
-        return judge(call, await self._circumstances.find(call, ask_tenant=not settled), self.grant, ceiling)
+        settled = ceiling.read_only or (
+            self.grant.allow_destructive and ceiling.destructive in ("flag", "confirm")
+        )
+        circumstances = await self._circumstances.find(call, ask_tenant=not settled)
+        verdict = judge(call, circumstances, self.grant, ceiling)
+        entry.effect, entry.verdict, entry.reason = verdict.effect.value, verdict.action, verdict.reason
+        entry.runs_code = verdict.runs_code
+        if verdict.action == "ask":
+            entry.reason = await self._approvals.clear(entry.number, call, verdict, circumstances.displaced)
+            entry.verdict = "allow"
+        elif verdict.action not in ("allow", "plan"):
+            raise CallError(verdict.reason, kind="refused")
+        return verdict
 
     async def _plan(self, call: Call, verdict: Verdict) -> Reply:
         if call.file is not None:
             await self.sources.check(call.file.content)
         self.ledger.plan(call, verdict)
-        return Reply("planned")
+        return Reply("planned", call.params.get("instanceId"))
 
     async def _send(self, call: Call, entry: CallRecord, *, is_read: bool) -> Reply:
         with contextlib.ExitStack() as opened:
@@ -229,9 +259,12 @@ class Session:
             answer = await self._sockets.call(call)
             entry.status = 200
             return await self._replies.read_socket(answer)
-        if call.download:
-            outgoing = await self._preauthorized(outgoing, call.download)
-        return await self._upstream.send(outgoing, read)
+        try:
+            if call.download:
+                outgoing = await self._preauthorized(outgoing, call.download)
+            return await self._upstream.send(outgoing, read)
+        except CallError as error:
+            raise await self._versions.explained(call.operation, error) from None
 
     async def _preauthorized(self, authorize: Outgoing, filename: str) -> Outgoing:
         """The download that an `*-authorize` reply pays for. Its token never leaves the host."""
@@ -240,9 +273,8 @@ class Session:
         if not isinstance(token, str) or not token:
             raise CallError("The tenant authorized the download, but gave no token for it.", kind="tenant")
         self.masker.remember(token)
-        return Outgoing(
-            "GET", f"/v1/preauthed/{quote(token, safe='')}/{quote(filename, safe='')}", authorized=False
-        )
+        path = PREAUTHORIZED.format(token=quote(token, safe=""), filename=quote(filename, safe=""))
+        return Outgoing("GET", path, authorized=False)
 
 
 def _current_task() -> asyncio.Task[object]:

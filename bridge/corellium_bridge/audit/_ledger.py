@@ -6,8 +6,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from corellium_bridge.audit._left_running import ASSESSMENTS as ASSESSMENTS
-from corellium_bridge.audit._left_running import CAPTURES as CAPTURES
+from corellium_bridge._questions import Answer
+from corellium_bridge._retired_rules import ASSESSMENTS as ASSESSMENTS
+from corellium_bridge._retired_rules import CAPTURES as CAPTURES
 from corellium_bridge.audit._left_running import LeftRunning
 from corellium_bridge.audit._log import LOCK_SECONDS, AuditLog
 from corellium_bridge.audit._queue import AuditQueue
@@ -15,6 +16,7 @@ from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.masking import Masker
 from corellium_bridge.policy import Grant, Verdict
+from corellium_bridge.policy._references import named_in
 from corellium_bridge.trim import fit
 from corellium_spec.model import Effect
 
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 UNKNOWN = "unknown"
 PLANNED_BODY_TOKENS = 150
 COMMAND_TOKENS = 4000
+_SHOWN_COMMAND_TOKENS = 60
 
 
 class Journal(Protocol):
@@ -48,12 +51,14 @@ class CallRecord:
     number: int = 0
     change: dict[str, Any] | None = None
     started: float = field(default_factory=time.perf_counter)
+    runs_code: bool = False
 
 
 class Ledger:
     def __init__(self, audit: AuditLog, grant: Grant, masker: Masker, journal: Journal | None = None) -> None:
         self.changes: list[dict[str, Any]] = []
         self.planned: list[dict[str, Any]] = []
+        self.approvals: list[dict[str, Any]] = []
         self._blocked: dict[tuple[str, str], dict[str, Any]] = {}
         self._running = LeftRunning()
         self._audit_path = audit.path
@@ -87,6 +92,12 @@ class Ledger:
             step | {name: value for name, value in (("body", body), ("note", verdict.reason)) if value}
         )
 
+    def asked(self, question: str, answer: Answer, calls: list[int]) -> None:
+        self.approvals.append({"question": question.partition("\n")[0], "answer": answer})
+        self._audit.put(
+            "approval", self._of_this_run({"question": question, "answer": answer, "calls": calls})
+        )
+
     async def announce(self, call: Call, entry: CallRecord) -> None:
         """Put a write on the disk before it is sent. Raises CallError."""
         try:
@@ -100,11 +111,11 @@ class Ledger:
         self._announced.add(entry.number)
         self._running.sending(entry.number, call)
         if self._journal is not None:
-            self._tell_journal(entry.number, _unanswered(call))
+            self._tell_journal(entry.number, self._unanswered(call, entry))
             await self._journal.secure()
 
     def sending(self, call: Call, entry: CallRecord) -> None:
-        entry.change = _unanswered(call)
+        entry.change = self._unanswered(call, entry)
         self.changes.append(entry.change)
 
     def answered(self, call: Call, entry: CallRecord, answer: Any) -> None:
@@ -159,9 +170,17 @@ class Ledger:
 
     def _command(self, call: Call, entry: CallRecord) -> dict[str, Any]:
         """What ran on a device. Other bodies stay out of the log, since they may hold passwords."""
-        if entry.effect != Effect.EXEC:
+        if entry.effect != Effect.EXEC and not (entry.runs_code and call.operation.reviewed):
             return {}
         return {"body": fit(self._masker.value(call.body), COMMAND_TOKENS)[0]}
+
+    def _unanswered(self, call: Call, entry: CallRecord) -> dict[str, Any]:
+        change = {"method": call.operation.method, "path": call.path, "status": UNKNOWN}
+        if entry.effect and Effect(entry.effect).gated and call.operation.method != "DELETE":
+            change["effect"] = entry.effect
+        if entry.runs_code and (commands := [text for _, kind, text in named_in(call) if kind == "command"]):
+            change["command"] = fit(self._masker.value(commands[0]), _SHOWN_COMMAND_TOKENS)[0]
+        return change
 
     def _tell_journal(self, number: int, change: dict[str, Any] | None) -> None:
         if self._journal is not None:
@@ -170,10 +189,6 @@ class Ledger:
     def _of_this_run(self, fields: dict[str, Any]) -> dict[str, Any]:
         self.begin()
         return {"run": self._grant.run_id, "script_sha256": self._script_sha256, **self._masker.value(fields)}
-
-
-def _unanswered(call: Call) -> dict[str, Any]:
-    return {"method": call.operation.method, "path": call.path, "status": UNKNOWN}
 
 
 def _may_have_acted(change: dict[str, Any] | None) -> bool:

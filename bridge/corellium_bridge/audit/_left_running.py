@@ -1,15 +1,6 @@
-"""What a run has started on a device and not ended."""
+"""What a run has started on a device and not ended, by its operations' reviews."""
 
 from corellium_bridge.calls._resolve import Call
-
-ASSESSMENTS = "/v1/services/matrix/{instanceId}/assessments"
-# What an `enable` leaves running, and how a later script ends it.
-CAPTURES = {
-    "sslsplit": ("network monitor", "disableSslsplit()"),
-    "netdump": ("netdump", "stopNetdump()"),
-    "strace": ("CoreTrace", "disableCoreTrace()"),
-    "btrace": ("HyperTrace", "hyperTrace()"),
-}
 
 _Items = dict[tuple[str, str], dict[str, str]]
 
@@ -41,25 +32,21 @@ class LeftRunning:
 
 
 def _started_by(call: Call, created: str | None) -> _Items:
-    instance = call.params.get("instanceId", "")
-    *_, feature, verb = f"/{call.operation.path}".split("/")
-    if feature in CAPTURES and verb == "enable":
-        what, stop = CAPTURES[feature]
-    elif call.operation.path.startswith(ASSESSMENTS) and verb in ("assessments", "start", "stop"):
-        feature, stop = "matrix", "matrix({bundleId}) finishes it"
-        what = f"MATRIX assessment {created or call.params.get('assessmentId', '')}".rstrip()
-    else:
+    leaves = call.operation.traits and call.operation.traits.leaves
+    if not leaves:
         return {}
-    item = {"what": what, "instance": instance, "stop": f"corellium.instance({instance!r}).{stop}"}
-    return {(instance, feature): item}
+    instance = call.params.get("instanceId", "")
+    which = created or next((value for name, value in call.params.items() if name != "instanceId"), "")
+    stop = leaves.stop.replace("{device}", repr(instance))
+    return {
+        (instance, leaves.what): {
+            "what": f"{leaves.what} {which}".rstrip(),
+            "instance": instance,
+            "stop": stop,
+        }
+    }
 
 
-def _ends(call: Call, instance: str, feature: str) -> bool:
-    operation = call.operation
-    if call.params.get("instanceId") != instance:
-        return False
-    if operation.path.startswith(ASSESSMENTS):
-        return feature == "matrix" and (operation.path.endswith("/test") or operation.method == "DELETE")
-    return (
-        operation.path.endswith(f"/{feature}/disable") or operation.key == "DELETE /v1/instances/{instanceId}"
-    )
+def _ends(call: Call, instance: str, what: str) -> bool:
+    ends = call.operation.traits.ends if call.operation.traits else ()
+    return call.params.get("instanceId") == instance and (what in ends or "all" in ends)

@@ -10,6 +10,7 @@ import orjson
 from rapidfuzz import fuzz, process, utils
 
 from corellium_bridge import jsonio
+from corellium_bridge._retired_rules import TAKES_A_FORM as TAKES_A_FORM
 from corellium_bridge.calls._messages import ApiCall, Request, ResponseType, Source
 from corellium_bridge.calls._routes import Routes, spell
 from corellium_bridge.config import Limits
@@ -24,8 +25,6 @@ FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 RAW = "application/octet-stream"
 MULTIPART = "multipart/form-data"
 MAX_QUERY_BYTES = 16_384
-# A tenant's spec may declare only JSON for these, though they take a file.
-TAKES_A_FORM = frozenset({"POST /v1/images", "POST /v1/images/{imageId}"})
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ class Call:
     response_type: ResponseType | None = None
     download: str | None = None
     name: str | None = None
+    page: tuple[int, int] | None = None
+    """The offset and limit that the script asked for, if the host cuts the page itself."""
 
     def arguments(self) -> Iterator[tuple[str, Any]]:
         """All that a tenant might read as an argument, by lower-case name, wherever it was put."""
@@ -72,7 +73,7 @@ class Resolver:
         if query and len(urlencode(query)) > MAX_QUERY_BYTES:
             raise CallError(f"The query is over {MAX_QUERY_BYTES} bytes. Split the call.", kind="limit")
         body, file = self._content(operation, request, payload)
-        if request.download and not (operation.reviewed and operation.path.endswith("-authorize")):
+        if request.download and not (operation.traits and operation.traits.gives == "download"):
             raise CallError(
                 f"`download` goes with a reviewed *-authorize operation, not with {operation.key}."
             )
@@ -96,7 +97,7 @@ class Resolver:
         """What `corellium.api.<tag>.<name>(params)` stands for."""
         operation = self._catalog.by_member.get(call.member)
         if operation is None:
-            nearest = _nearest(call.member, list(self._catalog.by_member))
+            nearest = _nearest(call.member, [each.member for each in self._catalog.operations])
             raise CallError(f"There is no corellium.api.{call.member}. Did you mean corellium.api.{nearest}?")
         given = {name: value for name, value in (call.params or {}).items() if value is not None}
         in_path = PLACEHOLDER.findall(operation.path)
@@ -137,7 +138,7 @@ class Resolver:
         if upload is None:
             return self._json_body(operation, body), None
         content = upload.source or payload
-        if MULTIPART in media_types or operation.key in TAKES_A_FORM:
+        if MULTIPART in media_types or (operation.traits and operation.traits.form):
             form = upload.multipart
             fields = form.fields if form else body if isinstance(body, dict) else {}
             return _form_fields(fields), File(content, (form and form.filename) or "file")

@@ -1,5 +1,6 @@
 """From a path, however it is spelled, to one catalog operation, and back to its one spelling."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from corellium_spec.model import Catalog, Operation
 from corellium_spec.templates import PLACEHOLDER
 
 # Parameters that hold a file's path or a URL. Any other is an id, and may not hold a separator.
-PATH_LIKE = frozenset({"filePath", "path", "assetURL", "filename"})
+PATH_LIKE = frozenset({"filePath", "path", "assetURL", "assetUrl", "filename"})
 TAKES_THE_REST = ("/{filePath}", "/{path}")
 SEPARATOR = re.compile(r"[/\\?#%;]")
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -53,6 +54,14 @@ class Routes:
         self._all = [_Route(operation) for operation in catalog.operations]
         # Fixed words before parameters, as the tenant routes: /snapshots/shared is not a snapshot's id.
         self._all.sort(key=lambda route: [(part.startswith("{"), "{" in part) for part in route.parts])
+        self._has_v3 = any(each.is_v3 and not each.never_sent for each in catalog.operations)
+        # By their first words alone, so that no version, method or pulled route of another shape leads there.
+        self._never = {
+            tuple(itertools.takewhile(lambda part: "{" not in part, route.parts[1:])): route.operation
+            for route in self._all
+            if route.operation.never_sent
+        }
+        self._all = [route for route in self._all if not route.operation.never_sent]
         self._by_method: dict[str, list[_Route]] = defaultdict(list)
         for route in self._all:
             self._by_method[route.operation.method].append(route)
@@ -61,11 +70,17 @@ class Routes:
         """The operation and its path parameters. Raises CallError."""
         segments = _segments(path)
         lowered = [segment.lower() for segment in segments]
+        for words, operation in self._never.items():
+            if tuple(lowered[1 : 1 + len(words)]) == words:
+                raise never_sent(operation, "/".join(words))
         for route in self._by_method.get(method, ()):
             if (params := route.match(segments, lowered)) is not None:
                 return route.operation, {name: _checked(name, value) for name, value in params.items()}
+        why = "is not in the catalog"
+        if lowered[:1] == ["v3"] and not self._has_v3:
+            why += ": by its pinned spec, this tenant does not serve API v3"
         raise _refused(
-            f"{method} {path[:200]} is not in the catalog. The nearest is {self._nearest(method, lowered)}. "
+            f"{method} {path[:200]} {why}. The nearest is {self._nearest(method, lowered)}. "
             "Find operations with corellium_search."
         )
 
@@ -85,6 +100,13 @@ class Routes:
             return aligned + last_word / 10 + (route.operation.method == method) * 3
 
         return max(self._all, key=likeness).operation.key
+
+
+def never_sent(operation: Operation, name: str = "") -> CallError:
+    assert operation.traits
+    return _refused(
+        f"{name or operation.key} is never sent: {operation.traits.never}. No argument or setting lifts that."
+    )
 
 
 def spell(operation: Operation, params: Mapping[str, str]) -> str:

@@ -60,7 +60,8 @@ class Conversation:
                 "maxFrameBytes": self._limits.json_bytes,
                 "maxLogBytes": self._limits.log_bytes,
                 "api": self._session.bridge.members,
-            }
+            },
+            self._session.bridge.aliases,
         )
 
     def stop(self) -> None:

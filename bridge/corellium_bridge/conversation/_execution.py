@@ -122,6 +122,7 @@ class Execution:
             blocked=list(map(dict, ledger.blocked)),
             planned=list(ledger.planned) if self._session.grant.dry_run else None,
             left_running=ledger.left_running,
+            approvals=list(ledger.approvals),
         )
 
     def _with_images(self, outcome: Outcome) -> Outcome:

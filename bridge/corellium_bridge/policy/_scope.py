@@ -1,50 +1,31 @@
 """CORELLIUM_PROJECTS: all that a call names must belong to a project in reach, and lists show no more."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from corellium_bridge._retired_rules import COLLECTION as COLLECTION
+from corellium_bridge._retired_rules import FILTERED_LISTS as FILTERED_LISTS
+from corellium_bridge._retired_rules import KIND_BY_ARGUMENT as KIND_BY_ARGUMENT
+from corellium_bridge._retired_rules import NO_PROJECT_DATA as NO_PROJECT_DATA
+from corellium_bridge._retired_rules import OWNER_FIELDS as OWNER_FIELDS
+from corellium_bridge._retired_rules import PLACED_BY_BODY as PLACED_BY_BODY
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.calls._routes import SEPARATOR
 from corellium_bridge.errors import CallError
-from corellium_bridge.policy._circumstances import as_segment
+from corellium_bridge.masking import UUID
+from corellium_bridge.policy._references import look_up, named_in, owner_of
 from corellium_bridge.upstream import Upstream
+from corellium_spec._kinds import ID_LIKE, KINDS, NOT_IDS, PROJECT_LIST
+from corellium_spec._traits import Traits
 
-KIND_BY_ARGUMENT = {
-    "project": "project",
-    "projectid": "project",
-    "instance": "instance",
-    "instanceid": "instance",
-    "snapshot": "snapshot",
-    "snapshotid": "snapshot",
-    "image": "image",
-    "imageid": "image",
-    "wordlistid": "image",
-    "hookid": "hook",
-}
-COLLECTION = {
-    "instance": "/v1/instances",
-    "snapshot": "/v1/snapshots",
-    "image": "/v1/images",
-    "hook": "/v1/hooks",
-}
-OWNER_FIELDS = (("project", "project"), ("instance", "instance"), ("instanceId", "instance"))
-# The field of each item that names its project.
-FILTERED_LISTS = {
-    "GET /v1/projects": "id",
-    "GET /v1/instances": "project",
-    "GET /v1/images": "project",
-    "GET /v1/roles": "project",
-}
-# The body field that places what these create.
-PLACED_BY_BODY = {
-    "POST /v1/instances": ("project",),
-    "POST /v1/images": ("project", "instance"),
-    "POST /v1/webplayer": ("instanceId",),
-}
-NO_PROJECT_DATA = frozenset({"GET /v1/ready", "GET /v1/models", "GET /v1/models/{model}/software"})
+_URL = re.compile(r"https?://")
+_PROSE = frozenset({"name", "label", "text", "message", "value"})
+_PAGE = {"offset": 0, "limit": 100}
+_LARGEST_PAGE = 1000
 
 
 class Scope:
@@ -59,19 +40,18 @@ class Scope:
 
     async def admit(self, call: Call) -> Call:
         """The call to send in its place. Raises CallError."""
-        key = call.operation.key
-        if not call.operation.reviewed:
+        key, traits = call.operation.key, call.operation.traits
+        if not call.operation.reviewed or traits is None:
             raise _refused(f"{key} is unreviewed, so its project cannot be told")
-        if not _is_placed(call):
+        if not _is_placed(call, traits):
             raise _refused(f"{key} is not tied to one project")
-        for kind, identifier in _references(call):
+        for kind, identifier in list(_references(call)):
             if not await self._reaches(kind, identifier):
                 raise _refused(f"The {kind} {str(identifier)[:80]!r} is not in a project within reach")
-        if key not in FILTERED_LISTS:
+        if not traits.listed_by:
             return call
         await self._project_ids()
-        # A list narrowed to other fields could not be filtered.
-        return replace(call, query=tuple(pair for pair in call.query if not pair[0].startswith("returnAttr")))
+        return _widened(call)
 
     def filter(self, call: Call, answer: Any) -> Any:
         if (sieve := self.sieve(call)) is not None:
@@ -80,67 +60,97 @@ class Scope:
 
     def sieve(self, call: Call) -> Callable[[Any], Any] | None:
         """What filters this call's answer, if it is a list. It can be pickled."""
-        key = call.operation.key
-        return partial(_within, key, self._ids or frozenset()) if key in FILTERED_LISTS else None
+        traits = call.operation.traits
+        if traits is None or not traits.listed_by:
+            return None
+        return partial(_within, call.operation.key, traits.listed_by, self._ids or frozenset(), call.page)
 
     def note_listed(self, call: Call, kept: Any) -> None:
-        """A device that passed the sieve needs no look-up."""
-        if call.operation.key == "GET /v1/instances":
-            self._in_reach.update(
-                ("instance", str(item.get("id"))) for item in kept if isinstance(item, dict)
-            )
+        """What passed the sieve needs no look-up."""
+        kinds = [name for name, kind in KINDS.items() if kind.lookup == f"{call.operation.path}/{{id}}"]
+        if isinstance(kept, list) and self.sieve(call):
+            ids = [str(item.get("id")) for item in kept if isinstance(item, dict)]
+            self._in_reach.update((kind, identifier) for kind in kinds for identifier in ids)
 
     async def _reaches(self, kind: str, identifier: Any) -> bool:
         if not isinstance(identifier, str) or SEPARATOR.search(identifier):
             return False
+        projects = await self._project_ids()
         if kind == "project":
-            return identifier in self._listed or identifier in await self._project_ids()
+            return identifier in projects
         if (kind, identifier) not in self._in_reach:
-            owner = await self._owner(kind, identifier)
+            owner = owner_of(await look_up(self._upstream, kind, identifier) or {})
             if owner is None or owner[0] == kind or not await self._reaches(*owner):
                 return False
             self._in_reach.add((kind, identifier))
         return True
 
-    async def _owner(self, kind: str, identifier: str) -> tuple[str, Any] | None:
-        try:
-            found = await self._upstream.fetch_json("GET", f"{COLLECTION[kind]}/{as_segment(identifier)}")
-        except CallError as error:
-            if error.status in (400, 404):
-                return None
-            raise
-        fields = found if isinstance(found, dict) else {}
-        return next(((owner, fields[field]) for field, owner in OWNER_FIELDS if fields.get(field)), None)
-
     async def _project_ids(self) -> frozenset[str]:
         async with self._ids_lock:
             if self._ids is None:
-                projects = await self._upstream.fetch_json("GET", "/v1/projects")
-                named = (p for p in projects or () if isinstance(p, dict) and p.get("name") in self._listed)
-                self._ids = self._listed | {str(project.get("id")) for project in named}
+                answer = await self._upstream.fetch_json("GET", PROJECT_LIST)
+                known = [(str(p.get("id")), str(p.get("name"))) for p in answer or () if isinstance(p, dict)]
+                if missing := sorted(self._listed.difference(*known)):
+                    raise CallError(
+                        f"CORELLIUM_PROJECTS names {', '.join(map(repr, missing))}, but this token sees no project "
+                        "with that id or exact name. The operator must correct the setting.",
+                        kind="refused",
+                    )
+                self._ids = frozenset(pair[0] for pair in known if self._listed.intersection(pair))
             return self._ids
 
 
-def _within(key: str, projects: frozenset[str], answer: Any) -> list[Any]:
-    if not isinstance(answer, list):
-        raise _refused(f"{key} did not answer with a list that could be filtered")
-    field = FILTERED_LISTS[key]
-    return [item for item in answer if str(item.get(field) if isinstance(item, dict) else item) in projects]
-
-
-def _is_placed(call: Call) -> bool:
-    key = call.operation.key
-    if key in PLACED_BY_BODY:
-        return isinstance(call.body, dict) and any(call.body.get(field) for field in PLACED_BY_BODY[key])
-    by_path = any(name.lower() in KIND_BY_ARGUMENT for name in call.params)
-    return by_path or key in FILTERED_LISTS or key in NO_PROJECT_DATA
+def _is_placed(call: Call, traits: Traits) -> bool:
+    if traits.placed_by:
+        return isinstance(call.body, dict) and any(call.body.get(field) for field in traits.placed_by)
+    in_path = (KINDS.get(traits.names[name.lower()]) for name in call.params)
+    return any(kind and kind.placed for kind in in_path) or bool(traits.listed_by) or traits.projectless
 
 
 def _references(call: Call) -> Iterator[tuple[str, Any]]:
-    in_path = ((name.lower(), value) for name, value in call.params.items())
-    for name, value in (*in_path, *call.arguments()):
-        if name in KIND_BY_ARGUMENT and value not in (None, ""):
-            yield KIND_BY_ARGUMENT[name], value
+    """Raises CallError for an id that belongs to no one project, or that the review does not know."""
+    for name, kind, value in named_in(call):
+        if kind in NOT_IDS or (kind == "image or url" and _URL.match(str(value))):
+            continue
+        if kind is not None and KINDS[kind].placed:
+            yield kind, value
+        elif kind is not None or _may_be_an_id(name, value):
+            raise _refused(f"The project of `{name[:80]}` cannot be told")
+
+
+def _may_be_an_id(name: str, value: Any) -> bool:
+    texts = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+    return name not in _PROSE and any(ID_LIKE.search(name) or UUID.fullmatch(text) for text in texts)
+
+
+def _widened(call: Call) -> Call:
+    """A list narrowed to other fields could not be filtered, and one cut into pages would have holes."""
+    query = tuple(pair for pair in call.query if not pair[0].startswith("returnAttr"))
+    if not _PAGE.keys() <= {parameter.name for parameter in call.operation.parameters}:
+        return replace(call, query=query)
+    offset, limit = (str(dict(query).get(name, default)) for name, default in _PAGE.items())
+    if not re.fullmatch(r"[0-9]{1,9} [1-9][0-9]{0,3}", f"{offset} {limit}") or int(limit) > _LARGEST_PAGE:
+        raise CallError(f"`offset` is a whole number from 0, and `limit` one from 1 to {_LARGEST_PAGE}.")
+    whole = (*(pair for pair in query if pair[0] not in _PAGE), ("limit", str(_LARGEST_PAGE)))
+    return replace(call, query=whole, page=(int(offset), int(limit)))
+
+
+def _within(key: str, field: str, projects: frozenset[str], page: tuple[int, int] | None, answer: Any) -> Any:
+    is_paged = page is not None and isinstance(answer, dict)
+    items = answer.get("results") if is_paged else answer
+    if not isinstance(items, list):
+        raise _refused(f"{key} did not answer with a list that could be filtered")
+    kept = [item for item in items if str(item.get(field) if isinstance(item, dict) else item) in projects]
+    if page is None or not is_paged:
+        return kept
+    if answer.get("hasMore"):
+        raise _refused(
+            f"{key} has over {_LARGEST_PAGE} entries, so use its v1 twin: pages cannot be filtered"
+        )
+    offset, limit = page
+    shown = kept[offset : offset + limit]
+    counts = {"count": len(shown), "total": len(kept), "limit": limit, "offset": offset}
+    return {"results": shown, **counts, "hasMore": offset + limit < len(kept)}
 
 
 def _refused(reason: str) -> CallError:

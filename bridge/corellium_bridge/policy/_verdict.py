@@ -1,16 +1,25 @@
 """Whether a call may go: a pure function of the call, the run's grant and the operator's ceiling."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from corellium_bridge.calls._resolve import Call
+from corellium_bridge.calls._routes import never_sent
 from corellium_bridge.config import Ceiling
+from corellium_spec._traits import Traits
 from corellium_spec.model import Effect
 
-SETS_STATE = frozenset({"PATCH /v1/instances/{instanceId}", "PUT /v1/instances/{instanceId}/state"})
-ROUTINE_STATES = ("on", "off", "paused", "booting", "rebooting")
-CREATES_IMAGE = "POST /v1/images"
-DELETES_FILE = "DELETE /v1/instances/{instanceId}/agent/v1/file/device/{filePath}"
+_WORDS = {
+    Effect.WRITE: "is a write",
+    Effect.EXEC: "runs code on a device",
+    Effect.DESTRUCTIVE: "is destructive",
+    Effect.ADMIN: "changes access or the whole tenant",
+}
+_CIRCUMSTANCES = {
+    "displaces an image": "replaces an image, or pushes out a project's oldest",
+    "fills another's image": "replaces an image that this run did not create",
+}
 
 
 @dataclass(frozen=True)
@@ -28,29 +37,51 @@ class Circumstances:
 
     replaces_image: bool = False
     own_temp_file: bool = False
+    displaced: str = ""
+    """In the tenant's words, the image that an upload would delete."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    action: Literal["allow", "deny", "plan"]
+    action: Literal["allow", "deny", "plan", "ask"]
     effect: Effect
+    """The gravest that the call has."""
     reason: str = ""
+    runs_code: bool = False
+    acts: tuple[str, ...] = ()
+    """For each reason that it is gated, the review's words for it, which may be empty."""
+
+
+@dataclass(frozen=True)
+class _Finding:
+    effect: Effect
+    why: str
+    act: str = ""
 
 
 def judge(call: Call, facts: Circumstances, grant: Grant, ceiling: Ceiling) -> Verdict:
-    effect, why = _effect(call, facts)
-    if effect is Effect.READ:
-        return Verdict("allow", effect)
-    what = f"{call.operation.key} {why}"
-    if bound := _bound_passed(effect, ceiling):
-        return Verdict("deny", effect, f"{what}, and the operator has set {bound}. No argument lifts that.")
+    key, findings = call.operation.key, list(_findings(call, facts))
+    if call.operation.never_sent:
+        return Verdict("deny", call.operation.effect, never_sent(call.operation).message)
+    if not findings:
+        return Verdict("allow", Effect.READ)
+    gravest = max(findings, key=lambda finding: list(Effect).index(finding.effect))
+    allowed = Verdict(
+        "allow",
+        gravest.effect,
+        runs_code=any(finding.effect is Effect.EXEC for finding in findings),
+        acts=tuple(dict.fromkeys(finding.act for finding in findings if finding.effect.gated)),
+    )
+    for finding in (gravest, *findings):
+        if bound := _bound_passed(finding.effect, ceiling):
+            reason = f"{key} {finding.why}, and the operator has set {bound}. No argument lifts that."
+            return replace(allowed, action="deny", reason=reason)
     if grant.dry_run:
-        return Verdict("plan", effect, "Needs allow_destructive." if effect.gated else "")
-    if effect.gated and not grant.allow_destructive:
-        return Verdict(
-            "deny", effect, f"{what}. If the user asked for this, run with allow_destructive: true."
-        )
-    return Verdict("allow", effect)
+        return replace(allowed, action="plan", reason="Needs allow_destructive." if allowed.acts else "")
+    if allowed.acts and not grant.allow_destructive:
+        reason = f"{key} {gravest.why}. If the user asked for this, run with allow_destructive: true."
+        return replace(allowed, action="deny", reason=reason)
+    return replace(allowed, action="ask") if allowed.acts and ceiling.destructive == "ask" else allowed
 
 
 def _bound_passed(effect: Effect, ceiling: Ceiling) -> str | None:
@@ -58,36 +89,32 @@ def _bound_passed(effect: Effect, ceiling: Ceiling) -> str | None:
         return "CORELLIUM_READ_ONLY"
     if effect is Effect.EXEC and not ceiling.device_exec:
         return "CORELLIUM_DEVICE_EXEC=0"
-    if effect.gated and ceiling.destructive not in ("flag", "confirm"):
+    if effect.gated and ceiling.destructive not in ("flag", "ask", "confirm"):
         return "CORELLIUM_DESTRUCTIVE=never"
     return None
 
 
-def _effect(call: Call, facts: Circumstances) -> tuple[Effect, str]:
-    """The operation's reviewed effect, unless the arguments change it, and the words for it."""
+def _findings(call: Call, facts: Circumstances) -> Iterator[_Finding]:
+    """Each effect that the call has beyond reading. One never hides another from the ceiling."""
     operation = call.operation
-    if operation.key in SETS_STATE:
-        for name, value in call.arguments():
-            if name == "state" and value not in ROUTINE_STATES:
-                return Effect.DESTRUCTIVE, f"is destructive with any state but {', '.join(ROUTINE_STATES)}"
-        for name, _ in call.arguments():
-            if name in ("proxy", "project", "exposeport", "readonly"):
-                return Effect.ADMIN, f"changes access when it sets `{name}`"
-    if operation.key == CREATES_IMAGE and any(name == "fullpath" for name, _ in call.arguments()):
-        return Effect.ADMIN, "reads a file of the tenant's server when it sets `fullPath`"
-    if facts.replaces_image:
-        return Effect.DESTRUCTIVE, "is destructive when it replaces an image"
-    if operation.key == DELETES_FILE and facts.own_temp_file:
-        return Effect.WRITE, "is a write"
-    if not operation.reviewed and operation.effect.gated:
-        return operation.effect, "is unreviewed, so it counts as destructive"
-    return operation.effect, {
-        Effect.READ: "is a read",
-        Effect.WRITE: "is a write",
-        Effect.EXEC: "runs code on a device",
-        Effect.DESTRUCTIVE: "is destructive",
-        Effect.ADMIN: "changes access or the whole tenant",
-    }[operation.effect]
+    traits = operation.traits or Traits()
+    if not operation.reviewed and operation.effect is not Effect.READ:
+        yield _Finding(Effect.DESTRUCTIVE, "is unreviewed, so it counts as destructive")
+        yield _Finding(Effect.EXEC, "is unreviewed, so it counts as running code on a device")
+    elif traits.spares and facts.own_temp_file:
+        yield _Finding(Effect.WRITE, _WORDS[Effect.WRITE])
+    elif operation.effect is not Effect.READ:
+        yield _Finding(operation.effect, _WORDS[operation.effect], traits.act)
+    arguments = list(call.arguments()) if traits.raises else []
+    for rule in traits.raises:
+        effect = Effect(rule.to)
+        if rule.when and facts.replaces_image:
+            yield _Finding(effect, f"{_WORDS[effect]} when it {_CIRCUMSTANCES[rule.when]}", rule.act)
+        for name, value in arguments:
+            if name == rule.argument and ("" if value is None else value) not in rule.unless:
+                harmless = ", ".join(filter(None, rule.unless))
+                how = f"with any `{name}` but {harmless}" if harmless else f"when it sets `{name}`"
+                yield _Finding(effect, f"{_WORDS[effect]} {how}", rule.act)
 
 
 Facts = Circumstances  # its released name

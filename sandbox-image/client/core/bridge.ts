@@ -56,16 +56,27 @@ export const session = {
   scratch: "",
   dryRun: false,
   api: {} as Record<string, string[]>,
+  /** Older names of members, as text with spaces between. Few scripts need them, so they stay unread. */
+  aliases: undefined as Uint8Array | undefined,
+  /** Devices that a dry run would have changed by now, so that there is nothing true to wait for. */
+  plannedDevices: new Set<string>(),
   frameBytes: DEFAULT_FRAME_BYTES,
   logBytes: DEFAULT_LOG_BYTES,
   send(_header: string, _payload?: Uint8Array): void {},
   stopPartial(): void {},
   fail(_error: Error): void {},
   open(
-    run: { dryRun?: boolean; api?: Record<string, string[]>; frameBytes?: number; logBytes?: number },
+    run: {
+      dryRun?: boolean;
+      api?: Record<string, string[]>;
+      aliases?: Uint8Array;
+      frameBytes?: number;
+      logBytes?: number;
+    },
   ): void {
     this.dryRun = run.dryRun ?? false;
     this.api = run.api ?? {};
+    this.aliases = run.aliases;
     this.frameBytes = run.frameBytes ?? DEFAULT_FRAME_BYTES;
     this.logBytes = run.logBytes ?? DEFAULT_LOG_BYTES;
     onLastAnswer = undefined;
@@ -134,7 +145,10 @@ export async function call<T = Json>(
   if (type === "json") return JSON.parse(decoder.decode(data));
   if (type === "text") return decoder.decode(data) as T;
   if (type === "bytes") return data as T;
-  if (type === "planned") return placeholder(session.stopPartial) as T;
+  if (type === "planned") {
+    if (typeof value === "string") session.plannedDevices.add(value);
+    return placeholder(session.stopPartial) as T;
+  }
   return (value ?? null) as T;
 }
 

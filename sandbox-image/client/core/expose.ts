@@ -59,7 +59,9 @@ function tracked(method: Method, self: object): Method {
 function membersOf(target: object | null): string[] {
   if (typeof target === "function") return Object.keys(target);
   if (target === null || target === Object.prototype) return [];
-  const own = Object.getOwnPropertyNames(target).filter((name) =>
+  // A class's methods are not enumerable. In a plain object, such a member is an old name.
+  const isPlain = Object.getPrototypeOf(target) === Object.prototype && !Object.hasOwn(target, "constructor");
+  const own = (isPlain ? Object.keys(target) : Object.getOwnPropertyNames(target)).filter((name) =>
     name !== "constructor" && !PROBES.has(name)
   );
   return [...own, ...membersOf(Object.getPrototypeOf(target))];

@@ -1,6 +1,6 @@
 // Follows a device's state. A write returns before its work ends, and often before it shows.
 
-import { type Json, request } from "../core/bridge.ts";
+import { type Json, request, session } from "../core/bridge.ts";
 import { CallError, hasStatus, unlessTooLarge } from "../core/errors.ts";
 import { devicePath } from "../core/paths.ts";
 import { isPlanned } from "../core/planned.ts";
@@ -26,18 +26,13 @@ export const DEVICE_TIMEOUT_MS = 20 * MINUTE_MS;
 const START_GRACE_MS = 10_000;
 const RESTING_STATES = ["on", "off", "paused"];
 
-/** Devices that a dry run would have changed by now, so that there is nothing true to wait for. */
-const plannedDevices = new Set<string>();
-
 export function wasPlanned(id: string): boolean {
-  return plannedDevices.has(id);
+  return session.plannedDevices.has(id);
 }
 
 /** Sends a write that changes the device's state. False if a dry run only planned it. */
 export async function change(id: string, method: string, suffix: string, body?: unknown): Promise<boolean> {
-  const planned = isPlanned(await request({ method, path: devicePath(id) + suffix, body }));
-  if (planned) plannedDevices.add(id);
-  return !planned;
+  return !isPlanned(await request({ method, path: devicePath(id) + suffix, body }));
 }
 
 export function readInstance(id: string): Promise<Instance> {

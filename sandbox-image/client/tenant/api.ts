@@ -30,13 +30,32 @@ function elsewhere(name: string, names: string[]): string | undefined {
   return `Did you mean corellium.api.${tags[0]}.${name}?`;
 }
 
+/** The value is there for whoever asks, but is neither listed nor suggested. */
+function addUnlisted(target: object, name: string, value: unknown): void {
+  if (!Object.hasOwn(target, name)) Object.defineProperty(target, name, { value, configurable: true });
+}
+
 export function buildApi(): CorelliumApi {
-  const tags = Object.entries(session.api).map(([tag, names]) => {
-    const operations = names.map((name) => [name, callMember.bind(null, `${tag}.${name}`)]);
-    return [
-      tag,
-      expose(`corellium.api.${tag}`, Object.fromEntries(operations), (name) => elsewhere(name, names)),
-    ];
-  });
-  return expose("corellium.api", Object.fromEntries(tags));
+  const api: CorelliumApi = {}, tags = new Map<string, Operations>();
+  const operationsOf = (tag: string): Operations => {
+    if (!tags.has(tag)) tags.set(tag, {});
+    return tags.get(tag)!;
+  };
+  for (const [tag, names] of Object.entries(session.api)) {
+    for (const name of names) operationsOf(tag)[name] = callMember.bind(null, `${tag}.${name}`);
+  }
+  for (const alias of new TextDecoder().decode(session.aliases).match(/\S+/g) ?? []) {
+    const [tag, name] = alias.split(".");
+    addUnlisted(operationsOf(tag), name, callMember.bind(null, alias));
+  }
+  for (const [tag, operations] of tags) {
+    const exposed = expose(
+      `corellium.api.${tag}`,
+      operations,
+      (name) => elsewhere(name, Object.keys(operations)),
+    );
+    if (Object.hasOwn(session.api, tag)) api[tag] = exposed;
+    else addUnlisted(api, tag, exposed);
+  }
+  return expose("corellium.api", api);
 }

@@ -4,12 +4,13 @@ import hashlib
 import hmac
 import logging
 import secrets
-import unicodedata
 from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from corellium_bridge._questions import Answer, spelled_out
+from corellium_mcp._elicitation import answer_in, can_ask, elicit, input_required, is_stateless
 
 logger = logging.getLogger(__name__)
 
@@ -29,53 +30,52 @@ class Confirmation:
     async def ask(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams, code: str
     ) -> bool | types.InputRequiredResult:
+        answer = await self.answer(context, params, code)
+        return answer == "yes" if isinstance(answer, str) else answer
+
+    async def answer(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams, code: str
+    ) -> Answer | types.InputRequiredResult:
         """The answer, or the question for a stateless client to put before it calls again."""
-        capabilities = context.session.client_capabilities
-        if capabilities is None or capabilities.elicitation is None:
-            return False
-        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        if not can_ask(context):
+            return "cannot ask"
+        if is_stateless(context):
             return self._ask_stateless(params, code)
-        try:
-            return _is_yes(await context.session.elicit_form(_message(code), SCHEMA, context.request_id))
-        except Exception as error:
-            logger.warning("The client could not ask for confirmation: %s", error)
-            return False
+        return _answer_in(await elicit(context, _message(code), SCHEMA))
 
     def _ask_stateless(
         self, params: types.CallToolRequestParams, code: str
-    ) -> bool | types.InputRequiredResult:
+    ) -> Answer | types.InputRequiredResult:
         digest = hashlib.sha256(code.encode("utf-8", "replace")).digest()
         if params.request_state is not None:
             # A yes counts once, and only for the script that was shown.
-            shown = self._open.pop(params.request_state, b"")
-            return hmac.compare_digest(shown, digest) and _is_yes(
-                (params.input_responses or {}).get(QUESTION)
-            )
+            if not hmac.compare_digest(self._open.pop(params.request_state, b""), digest):
+                return "unanswered"
+            return _answer_in((params.input_responses or {}).get(QUESTION))
         if len(self._open) >= MAX_OPEN_QUESTIONS:
             del self._open[next(iter(self._open))]
         state = secrets.token_urlsafe()
         self._open[state] = digest
-        form = types.ElicitRequestFormParams(message=_message(code), requested_schema=SCHEMA)
-        return types.InputRequiredResult(
-            input_requests={QUESTION: types.ElicitRequest(params=form)}, request_state=state
-        )
+        return input_required(QUESTION, _message(code), SCHEMA, state)
 
 
 def readable(code: str) -> str:
     """The script with the characters spelled out that could hide or reorder a part of it on screen."""
-    return "".join(
-        f"\\u{{{ord(character):x}}}"
-        if character not in "\n\t" and unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
-        else character
-        for character in code.replace("\r\n", "\n")
-    )
+    return spelled_out(code.replace("\r\n", "\n"), keep="\n\t")
 
 
 def _message(code: str) -> str:
-    return f"This script asks to delete or overwrite data, or change access, on Corellium. Run it?\n\n{readable(code)}"
+    script = readable(code)
+    lines = len(script.rstrip("\n").split("\n"))
+    return (
+        f"Run a script of {lines} line{'s' * (lines > 1)} ({len(code):,} characters) that may delete data? "
+        "If you cannot see it all, say no and set CORELLIUM_DESTRUCTIVE=ask.\n\n"
+        f"{script}"
+    )
 
 
-def _is_yes(answer: object) -> bool:
-    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
-        return False
-    return (answer.content or {}).get("confirm") is True
+def _answer_in(result: object) -> Answer:
+    """Here a yes needs the box ticked."""
+    if isinstance(result, types.ElicitResult) and result.action == "accept":
+        return "yes" if (result.content or {}).get("confirm") is True else "no"
+    return answer_in(result)

@@ -14,6 +14,7 @@ from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
 from corellium_mcp import resources, tools
+from corellium_mcp._elicitation import AskAndCallAgain, answered_by, way_to_ask
 from corellium_mcp.confirmation import Confirmation
 from corellium_mcp.runs.reply import RunReply, plain_reply
 from corellium_mcp.service import Service
@@ -80,17 +81,22 @@ class Handlers:
             arguments = tools.RunArguments.model_validate(given)
         except ValidationError as error:
             return _result(plain_reply(error=_bad_arguments(error, tools.RunArguments)))
-        confirmed = False
-        if self._service.needs_confirmation(arguments):
-            answer = await self._confirmation.ask(context, params, str(arguments.code))
-            if isinstance(answer, types.InputRequiredResult):
-                return answer
-            confirmed = answer
 
         async def report(seconds: float, message: str) -> None:
             await context.session.report_progress(seconds, None, message)
 
-        return _result(await self._service.run(arguments, on_progress=report, confirmed=confirmed))
+        if self._service.needs_confirmation(arguments):
+            answer = await self._confirmation.answer(context, params, str(arguments.code))
+            if isinstance(answer, types.InputRequiredResult):
+                return answer
+            return _result(await self._service.run(arguments, on_progress=report, confirmed=answer))
+        put = way_to_ask(context, params)
+        try:
+            if answered := answered_by(params):
+                return _result(await self._service.resume(arguments, answered, report, put))
+            return _result(await self._service.run(arguments, on_progress=report, put=put))
+        except AskAndCallAgain as question:
+            return question.result
 
 
 def create_server(service: Service) -> Server[Any]:

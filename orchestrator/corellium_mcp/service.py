@@ -2,18 +2,24 @@
 
 import asyncio
 import contextlib
+import hashlib
 import importlib
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from corellium_bridge._access import Caller
+from corellium_bridge._questions import WHY_NOT, Answer
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.errors import over_limit
 from corellium_mcp._token_file import CurrentToken
+from corellium_mcp.runs._asking import Put
 from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._life import Run
 from corellium_mcp.runs._records import Records
+from corellium_mcp.runs._waiting import HEARTBEAT_SECONDS as HEARTBEAT_SECONDS
+from corellium_mcp.runs._waiting import PROGRESS_SECONDS as PROGRESS_SECONDS
+from corellium_mcp.runs._waiting import OnProgress as OnProgress
+from corellium_mcp.runs._waiting import wait, wait_as_owner
 from corellium_mcp.runs._wording import with_warnings
 from corellium_mcp.runs.registry import Registry
 from corellium_mcp.runs.reply import RunReply, plain_reply
@@ -27,20 +33,13 @@ if TYPE_CHECKING:
     from corellium_mcp._executor import Executor
     from corellium_mcp.search import Search
 
-OnProgress = Callable[[float, str], Awaitable[None]]
-"""Takes the seconds since the run began, and what it is doing."""
-
-PROGRESS_SECONDS = 0.25
-HEARTBEAT_SECONDS = 5
 _RECORD_POLL_SECONDS = 0.5
 _CANCEL_SECONDS = 5
+_WHOLE_SCRIPT = "Run this script with allow_destructive?"
 _CANCEL_UNHEARD = (
     "Another server has this run, and has not answered. The run ends when that server is resumed."
 )
-NOT_CONFIRMED = (
-    "The script did not run: CORELLIUM_DESTRUCTIVE=confirm needs a person to agree to allow_destructive, and nobody "
-    "did. If the client cannot ask, the person can use `corellium-mcp run --allow-destructive` in a terminal."
-)
+NOT_CONFIRMED = f"The script did not run. {WHY_NOT['cannot ask']}"
 
 
 class Service:
@@ -95,37 +94,102 @@ class Service:
         return await (await asyncio.shield(self._search_task())).answer(query, detail, kind, limit)
 
     def needs_confirmation(self, arguments: RunArguments) -> bool:
-        ceiling = self._settings.bridge.ceiling
-        asks = (
-            bool(arguments.code)
-            and arguments.allow_destructive
-            and not (arguments.dry_run or arguments.run_id)
-        )
-        return asks and ceiling.destructive == "confirm" and not ceiling.read_only
+        return self._person_decides(arguments) == "confirm"
 
     async def run(
-        self, arguments: RunArguments, *, on_progress: OnProgress | None = None, confirmed: bool = False
+        self,
+        arguments: RunArguments,
+        *,
+        on_progress: OnProgress | None = None,
+        confirmed: bool | Answer = False,
+        put: Put | None = None,
     ) -> RunReply:
-        """Cancelling the call that started a run ends the run. Cancelling a later call ends only the waiting."""
+        """Cancelling the call that started a run ends the run. Cancelling a later call ends only the waiting.
+
+        `confirmed` is for DESTRUCTIVE=confirm, and `put`, if the caller can reach the person, for `ask`.
+        """
         try:
             if arguments.run_id:
-                return await self._rejoin(arguments, on_progress)
+                return await self._rejoin(arguments, on_progress, put)
             if arguments.cancel:
                 raise CannotRun(
                     "`cancel` needs the `run_id` of the run to end. Call with no arguments to list runs."
                 )
             if not arguments.code:
                 return await self._runs.listed()
-            run = self._start(arguments, arguments.code, confirmed)
+            code = self._checked(arguments.code)
+            if (answer := self._answer_beforehand(arguments, confirmed, put)) not in (None, "yes"):
+                return await self._turn_away(code, answer)
+            run = self._runs.start(partial(self._execute, code, arguments), arguments.timeout_ms)
         except CannotRun as error:
             return plain_reply(error=str(error))
-        try:
-            return await _wait(run, arguments.wait_ms, on_progress)
-        except asyncio.CancelledError:
-            run.cancel()
-            raise
+        return await wait_as_owner(run, arguments.wait_ms, on_progress, put)
 
-    async def _rejoin(self, arguments: RunArguments, on_progress: OnProgress | None) -> RunReply:
+    async def resume(
+        self,
+        arguments: RunArguments,
+        answered: tuple[str, str, Answer],
+        on_progress: OnProgress | None = None,
+        put: Put | None = None,
+    ) -> RunReply:
+        """A call that is made again with a run's id, its question's and the answer. It never starts a script."""
+        run_id, question_id, answer = answered
+        if run_id not in self._runs:
+            return await self.run(
+                RunArguments(run_id=run_id, wait_ms=arguments.wait_ms), on_progress=on_progress
+            )
+        run = self._runs.find(run_id)
+        run.desk.answer(question_id, answer)
+        return await (wait if arguments.run_id else wait_as_owner)(run, arguments.wait_ms, on_progress, put)
+
+    def _person_decides(self, arguments: RunArguments) -> str | None:
+        """The mode, if it gives a person a say in this call."""
+        ceiling = self._settings.bridge.ceiling
+        starts = (
+            arguments.code and arguments.allow_destructive and not (arguments.dry_run or arguments.run_id)
+        )
+        has_say = starts and ceiling.destructive in ("ask", "confirm") and not ceiling.read_only
+        return ceiling.destructive if has_say else None
+
+    def _answer_beforehand(
+        self, arguments: RunArguments, confirmed: bool | Answer, put: Put | None
+    ) -> Answer | None:
+        mode = self._person_decides(arguments)
+        if mode == "confirm":
+            return confirmed if isinstance(confirmed, str) else "yes" if confirmed else "cannot ask"
+        return "cannot ask" if mode == "ask" and put is None else None
+
+    async def _turn_away(self, code: str, answer: Answer) -> RunReply:
+        mode = self._settings.bridge.ceiling.destructive
+        reply = plain_reply(error=f"The script did not run (CORELLIUM_DESTRUCTIVE={mode}). {WHY_NOT[answer]}")
+        fields = reply.fields | {"approvals": [{"question": _WHOLE_SCRIPT, "answer": answer}]}
+        return RunReply(with_warnings(fields, await self._audit_answer(code, answer)))
+
+    async def _audit_answer(self, code: str, answer: Answer, **more: str) -> list[str]:
+        """An answer about a whole script, which no bridge has seen. Gives a warning if it cannot be recorded."""
+        token, path = await self._token.read() if self._token else "", self._settings.bridge.audit_log
+
+        def append() -> None:
+            from corellium_bridge.audit import AuditLog
+            from corellium_bridge.masking import Masker
+
+            script = {
+                "script_sha256": hashlib.sha256(code.encode()).hexdigest(),
+                "script": Masker(token).text(code),
+            }
+            AuditLog(path).append("approval", {**more, **script, "question": _WHOLE_SCRIPT, "answer": answer})
+
+        try:
+            async with self._loading:
+                await asyncio.to_thread(importlib.import_module, "corellium_bridge.audit")
+            await asyncio.to_thread(append)
+        except OSError as error:
+            return [f"The person's answer could not be recorded in {path}: {error.strerror}."]
+        return []
+
+    async def _rejoin(
+        self, arguments: RunArguments, on_progress: OnProgress | None, put: Put | None
+    ) -> RunReply:
         """Any `code` beside a `run_id` is ignored, so that a script never runs twice."""
         if (run_id := str(arguments.run_id)) not in self._runs:
             return await self._follow_record(run_id, arguments, on_progress)
@@ -133,7 +197,7 @@ class Service:
         if arguments.cancel:
             run.cancel()
             await run.finished.wait()
-        return await _wait(run, arguments.wait_ms, on_progress)
+        return await wait(run, arguments.wait_ms, on_progress, put)
 
     async def _follow_record(
         self, run_id: str, arguments: RunArguments, on_progress: OnProgress | None
@@ -150,7 +214,7 @@ class Service:
         unheard = arguments.cancel and reply.fields["status"] == "running"
         return RunReply(with_warnings(reply.fields, [_CANCEL_UNHEARD] if unheard else []))
 
-    def _start(self, arguments: RunArguments, code: str, confirmed: bool) -> Run:
+    def _checked(self, code: str) -> str:
         limit = self._settings.bridge.limits.script_bytes
         data = code.encode("utf-8", "replace")
         if len(data) > limit:
@@ -158,14 +222,16 @@ class Service:
             raise CannotRun(over_limit("The script's size", "script_bytes", limit, advice).message)
         if self._closing:
             raise CannotRun("The server is shutting down.")
-        if self.needs_confirmation(arguments) and not confirmed:
-            raise CannotRun(NOT_CONFIRMED)
-        return self._runs.start(partial(self._execute, data.decode(), arguments), arguments.timeout_ms)
+        return data.decode()
 
     async def _execute(self, code: str, arguments: RunArguments, run: Run) -> None:
         executor = await asyncio.shield(self._executor_task())
         assert self._token, "an executor has a tenant"
-        caller = Caller(await self._token.read(), self._settings.bridge.ceiling)
+        caller = Caller(await self._token.read(), self._settings.bridge.ceiling, run.ask)
+        if self.needs_confirmation(arguments) and (
+            problems := await self._audit_answer(code, "yes", run=run.id)
+        ):
+            raise CannotRun(f"The script did not run. {problems[0]}")
         run.warnings += filter(None, [self._token.problem])
         await executor.execute(
             run, code, allow_destructive=arguments.allow_destructive, dry_run=arguments.dry_run, caller=caller
@@ -235,24 +301,3 @@ def _load_catalog(settings: Settings) -> tuple[Catalog, str | None]:
         return load_catalog(settings.pinned_spec), None
     except SpecError as error:
         return load_catalog(), str(error)
-
-
-async def _wait(run: Run, wait_ms: float, on_progress: OnProgress | None) -> RunReply:
-    reporting = asyncio.create_task(_report(run, on_progress)) if on_progress else None
-    try:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(wait_ms / 1000):
-                await run.finished.wait()
-        return await run.current()
-    finally:
-        if reporting is not None:
-            reporting.cancel()
-
-
-async def _report(run: Run, on_progress: OnProgress) -> None:
-    said, said_at = "", 0.0
-    while True:
-        await asyncio.sleep(PROGRESS_SECONDS)
-        if run.progress != said or run.seconds - said_at >= HEARTBEAT_SECONDS:
-            said, said_at = run.progress, run.seconds
-            await on_progress(round(said_at, 2), said)

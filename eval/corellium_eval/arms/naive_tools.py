@@ -44,7 +44,12 @@ NEXT_PAGE = Tool(
 
 
 def naive_tools(catalog: Catalog) -> list[Tool]:
-    rest = [operation for operation in catalog.operations if operation.method != SOCKET_METHOD]
+    """Without v3, which would double the list that a hand-made server offers, and flatter the comparison."""
+    rest = [
+        operation
+        for operation in catalog.operations
+        if operation.method != SOCKET_METHOD and not (operation.is_v3 or operation.never_sent)
+    ]
     return [WAIT, NEXT_PAGE, *(_tool(operation, catalog) for operation in rest)]
 
 

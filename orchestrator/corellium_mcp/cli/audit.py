@@ -127,6 +127,8 @@ def _describe(record: dict[str, Any]) -> str:
     if event == "script":
         flags = [flag for flag in ("allow_destructive", "dry_run") if record.get(flag)]
         label, details = "script", [str(record.get("script_sha256"))[:12], *flags]
+    elif event == "approval":
+        label, details = "asked", [str(record.get("question")).partition("\n")[0], record.get("answer")]
     elif event == "intent":
         label, details = "sending", [call]
     elif event == "call":

@@ -6,11 +6,12 @@ import signal
 from dataclasses import replace
 from typing import Any
 
-import click
-
+from corellium_bridge._questions import Answer
+from corellium_mcp.cli._terminal import open_terminal
 from corellium_mcp.cli.output import Progress
 from corellium_mcp.cli.target import Target
-from corellium_mcp.confirmation import readable
+from corellium_mcp.runs._asking import Put
+from corellium_mcp.runs._life import _WAITING_FOR_ANSWER
 from corellium_mcp.service import Service
 from corellium_mcp.tools import RunArguments
 
@@ -23,35 +24,33 @@ def run_to_end(target: Target, arguments: RunArguments) -> dict[str, Any]:
     # One script needs no spare sandboxes.
     settings = replace(target.settings, sandbox=replace(target.settings.sandbox, pool_size=0))
     service = Service(settings, target.download_transport)
-    confirmed = service.needs_confirmation(arguments) and _person_agrees(str(arguments.code))
-    return asyncio.run(_follow(service, arguments, confirmed))
+    with open_terminal() as terminal:
+        asks = service.needs_confirmation(arguments)
+        confirmed = terminal.confirm(str(arguments.code)) if terminal and asks else "cannot ask"
+        return asyncio.run(_follow(service, arguments, confirmed, terminal.put if terminal else None))
 
 
-def _person_agrees(code: str) -> bool:
-    """Asked on the terminal and never on stdin, where a program could answer."""
-    try:
-        with open("/dev/tty", "w") as screen, open("/dev/tty", errors="replace") as keyboard:  # noqa: PTH123
-            question = "Let this script delete, restore or change access? [y/N] "
-            click.echo(f"{readable(code).rstrip()}\n\n{question}", file=screen, nl=False)
-            return keyboard.readline().strip().lower() in ("y", "yes")
-    except OSError:
-        return False
-
-
-async def _follow(service: Service, arguments: RunArguments, confirmed: bool) -> dict[str, Any]:
+async def _follow(
+    service: Service, arguments: RunArguments, confirmed: Answer, put: Put | None
+) -> dict[str, Any]:
     interrupted = asyncio.Event()
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
     async with service:
-        reply = await service.run(arguments.model_copy(update={"wait_ms": 0}), confirmed=confirmed)
+        reply = await service.run(arguments.model_copy(update={"wait_ms": 0}), confirmed=confirmed, put=put)
         if reply.fields["status"] != "running":
             return reply.fields
         run_id = reply.fields["run_id"]
         cancelling = asyncio.create_task(_cancel_when(interrupted, service, run_id))
         progress = Progress()
+
+        async def report(seconds: float, message: str) -> None:
+            if not message.startswith(_WAITING_FOR_ANSWER):
+                await progress.show(seconds, message)
+
         while reply.fields["status"] == "running":
-            reply = await service.run(RunArguments(run_id=run_id), on_progress=progress.show)
+            reply = await service.run(RunArguments(run_id=run_id), on_progress=report, put=put)
         cancelling.cancel()
         return reply.fields
 

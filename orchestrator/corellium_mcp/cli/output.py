@@ -66,7 +66,9 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 def describe_change(change: Mapping[str, object]) -> str:
     created = f", created {change['id']}" if "id" in change else ""
-    return one_line(f"{change['method']} {change['path']} ({change['status']}{created})")
+    times = f", {change['times']} times" if "times" in change else ""
+    command = f": {change['command']}" if "command" in change else ""
+    return one_line(f"{change['method']} {change['path']} ({change['status']}{created}{times}){command}")
 
 
 def count(number: int, noun: str) -> str:

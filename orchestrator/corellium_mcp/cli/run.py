@@ -114,7 +114,8 @@ def _show(reply: dict[str, Any]) -> None:
 
 def _describe_plan(step: dict[str, Any]) -> str:
     body = f" {json.dumps(step['body'], ensure_ascii=False)}" if "body" in step else ""
-    return f"{step['method']} {step['path']}{body} ({step['effect']}) {step.get('note', '')}"
+    times = f", {step['times']} times" if "times" in step else ""
+    return f"{step['method']} {step['path']}{body} ({step['effect']}{times}) {step.get('note', '')}"
 
 
 def _section(title: str, lines: list[str]) -> None:

@@ -13,7 +13,9 @@ import orjson
 
 from corellium_bridge._offload import apart
 from corellium_bridge._outcome import Outcome
+from corellium_bridge._questions import Answer
 from corellium_bridge.errors import CallError
+from corellium_mcp.runs._asking import Desk, Question
 from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._records import Record, Records
 from corellium_mcp.runs._wording import (
@@ -47,6 +49,7 @@ _FIRST_CHECKPOINT_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 1
 # Clearing up, and above all a sandbox's exit, takes processor time. It waits this long, for the reply to leave.
 _REPLY_SECONDS = 0.02
+_WAITING_FOR_ANSWER = "Waiting for the person's answer:"
 
 
 class Run:
@@ -59,6 +62,7 @@ class Run:
         self.interruption: asyncio.Timeout | None = None
         self.record = Record(records, self.id, self.started, self._snapshot) if records else None
         self.warnings: list[str] = []
+        self.desk = Desk()
         self._loop = asyncio.get_running_loop()
         self._began = self._loop.time()
         self._level = level
@@ -106,6 +110,16 @@ class Run:
         reason = await guest.explain_exit() if execution.vanished else None
         self.stop("done" if reason is None else "failed", reason)
 
+    async def ask(self, text: str) -> Answer:
+        """The person's time is not the script's. The bridge bounds it."""
+        left = self._timer.when() - self._loop.time()
+        self._timer.cancel()
+        try:
+            return await self.desk.wait_for_answer(Question(self.id, text))
+        finally:
+            if self.status == "running":
+                self._expire_in(left)
+
     def cancel(self) -> None:
         self._break_off("cancelled", "The run was cancelled. `changes` lists the writes that it had sent.")
 
@@ -129,6 +143,7 @@ class Run:
             await self._conclude()
         finally:
             self.finished.set()
+            self.desk.ring()
 
     async def _hear_out(self) -> None:
         """A write that was in flight may yet bring the id of what it made. Then let go of all but the reply."""
@@ -162,6 +177,8 @@ class Run:
 
     @property
     def progress(self) -> str:
+        if self.desk.question is not None:
+            return f"{_WAITING_FOR_ANSWER} {self.desk.question.first_line[:200]}"
         return self.stage if self._execution is None else self._execution.progress
 
     @property

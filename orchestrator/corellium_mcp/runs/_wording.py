@@ -7,6 +7,7 @@ import orjson
 
 from corellium_bridge._outcome import Outcome
 from corellium_bridge.trim import estimate_tokens
+from corellium_mcp.runs._steps import without_repeats
 from corellium_mcp.runs.reply import fit_records, fit_reply
 
 Status = Literal["running", "done", "failed", "timeout", "cancelled"]
@@ -47,7 +48,7 @@ def fields_of(heading: Heading, outcome: Outcome) -> Fields:
         **({} if outcome.error is None else {"error": outcome.error}),
         "logs": outcome.logs,
         "artifacts": outcome.artifacts,
-        "changes": outcome.changes,
+        "changes": without_repeats(outcome.changes),
         "blocked": outcome.blocked,
         "truncated": bool(outcome.omitted),
         **({"omitted": outcome.omitted} if outcome.omitted else {}),
@@ -56,6 +57,8 @@ def fields_of(heading: Heading, outcome: Outcome) -> Fields:
     }
     if outcome.planned is not None:
         fields |= {"planned": outcome.planned, "partial": outcome.partial}
+    if outcome.approvals:
+        fields["approvals"] = outcome.approvals
     if outcome.partial:
         fields["note"] = PARTIAL_PLAN
     if status == "running":
@@ -76,7 +79,7 @@ def fitted(heading: Heading, outcome: Outcome) -> tuple[Fields, bytes | None]:
 
 def from_record(fields: Fields, changes: list[Fields], *, interrupted: bool) -> Fields:
     """The reply for a run that had not ended when it was last recorded."""
-    fields = fields | {"changes": changes}
+    fields = fields | {"changes": without_repeats(changes)}
     if not interrupted:
         return fit_reply(_without(fields, "left_running"), None)
     ending = {"status": "failed", "error": INTERRUPTED, "interrupted": True}

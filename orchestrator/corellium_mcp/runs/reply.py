@@ -8,6 +8,7 @@ import orjson
 from corellium_bridge._outcome import Shown
 from corellium_bridge.errors import CallError
 from corellium_bridge.trim import MOST_BYTES_A_TOKEN, estimate_tokens, fit, fits, share
+from corellium_mcp.runs._steps import by_worth, counted
 
 if TYPE_CHECKING:
     from corellium_bridge.artifacts import Artifact
@@ -26,8 +27,11 @@ WEIGHTS = {
     "blocked": 1,
     "artifacts": 1,
     "left_running": 1,
+    "approvals": 1,
 }
-RECORDS = ("changes", "planned", "blocked", "artifacts", "left_running")
+RECORDS = ("changes", "planned", "blocked", "artifacts", "left_running", "approvals")
+_STEPS = ("changes", "planned")
+_COUNTED_TOKENS = 350
 WHOLE_REPLY = "reply.json"
 
 
@@ -64,9 +68,11 @@ def fit_reply(fields: dict[str, Any], artifacts: "RunArtifacts | None") -> dict[
         if name == "logs":
             cut[name] = _fit_logs(fields[name], tokens)
         elif name in RECORDS:
-            cut[name] = fit_records(fields[name], tokens)
-            if missing := len(fields[name]) - len(cut[name]):
-                omitted[name] = omitted.get(name, 0) + missing
+            cut[name], rest = _split_records(fields[name], tokens)
+            if rest:
+                omitted[name] = omitted.get(name, 0) + len(rest)
+            if rest and name in _STEPS:
+                cut[f"other_{name}"] = counted(rest, _COUNTED_TOKENS)
         else:
             cut[name] = fit(fields[name], tokens)[0]
     if omitted:
@@ -80,17 +86,23 @@ def fit_reply(fields: dict[str, Any], artifacts: "RunArtifacts | None") -> dict[
 
 
 def fit_records(records: list[dict[str, Any]], tokens: int) -> list[dict[str, Any]]:
-    """Whole records, in their order. Those with a created id or an unknown outcome are the last to go."""
-    by_worth = sorted(
-        range(len(records)), key=lambda i: "id" not in records[i] and records[i].get("status") != "unknown"
-    )
-    kept = []
-    for index in by_worth:
+    """Whole records, in their order. Gated steps, created ids and unknown outcomes are the last to go."""
+    return _split_records(records, tokens)[0]
+
+
+def _split_records(
+    records: list[dict[str, Any]], tokens: int
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Those that fit, and the rest."""
+    kept = {}
+    for index in by_worth(records):
         record = fit(records[index], tokens)[0]
         if (tokens := tokens - estimate_tokens(record) - 1) < 0 or not isinstance(record, dict):
             break
-        kept.append((index, record))
-    return [record for _, record in sorted(kept, key=lambda pair: pair[0])]
+        kept[index] = record
+    return [kept[index] for index in sorted(kept)], [
+        each for index, each in enumerate(records) if index not in kept
+    ]
 
 
 def _budgets(fields: dict[str, Any]) -> dict[str, int]:

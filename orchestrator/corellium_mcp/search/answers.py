@@ -3,6 +3,7 @@
 from typing import cast, get_args
 
 from corellium_mcp.search import render
+from corellium_mcp.search._twins import Twins, without_v3
 from corellium_mcp.search.corpus import CANDIDATES, Corpus
 from corellium_mcp.search.engine import Engine
 from corellium_mcp.search.names import Names
@@ -28,7 +29,8 @@ class Search:
     def __init__(self, catalog: Catalog, settings: SearchSettings) -> None:
         self._catalog = catalog
         self._documents = build_documents(catalog)
-        self._corpus = Corpus(self._documents, load_vocabulary())
+        self._twins = Twins(self._documents)
+        self._corpus = Corpus(self._twins.older_only(self._documents), load_vocabulary())
         self._reader = QueryReader(self._corpus)
         self._names = Names(self._documents)
         self._engine: Engine | None = None
@@ -62,7 +64,12 @@ class Search:
 
     async def find(self, text: str, kind: Kind | None, count: int) -> list[Document]:
         if named := self._names.find(text.strip(), kind):
-            return named[:count]
+            return (named if "v3" in text.lower() else self._twins.older_only(named) or named)[:count]
+        if kind in (None, "operation") and (rest := without_v3(text)) is not None:
+            return self._twins.newer_only(await self._ranked(rest, kind, count))[:count]
+        return (await self._ranked(text, kind, count))[:count]
+
+    async def _ranked(self, text: str, kind: Kind | None, count: int) -> list[Document]:
         query = self._reader.read(text)
         if not query.terms:
             return []
@@ -70,7 +77,7 @@ class Search:
         candidates = await self._engine.retrieve(query.terms, kind, wanted) if self._engine else None
         if candidates is None:
             candidates = self._corpus.retrieve(query.terms, kind, wanted)
-        return rank(query, candidates)[:count]
+        return rank(query, candidates)
 
     async def aclose(self) -> None:
         """Stop using Meilisearch. Its index stays, for other servers and the next start."""

@@ -76,8 +76,10 @@ class Corpus:
     def _term_weights(
         self, documents: Sequence[Document], phrases: list[list[tuple[str, ...]]]
     ) -> dict[str, float]:
-        """Rare terms weigh more. Wrappers and unreviewed twins repeat an operation, so they don't count."""
-        counted = [d.operation is d.source and d.operation.reviewed for d in documents]
+        """Rare terms weigh more. Only v1 counts: wrappers and most other routes repeat its words."""
+        counted = [
+            d.operation is d.source and d.operation.reviewed and not d.operation.is_v3 for d in documents
+        ]
         spread: Counter[str] = Counter()
         for counts, document_phrases in zip(counted, phrases, strict=True):
             spread.update(dict.fromkeys((term for terms in document_phrases for term in terms), int(counts)))

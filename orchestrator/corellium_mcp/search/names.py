@@ -87,6 +87,8 @@ def _segments(path: str) -> list[str]:
 def _full_names(document: Document) -> Iterator[str]:
     if document.kind == "operation":
         yield from (f"corellium.api.{document.name}", f"api.{document.name}")
+        aliases = document.operation.aliases if document.operation else ()
+        yield from (f"{prefix}{alias}" for alias in aliases for prefix in ("corellium.api.", "api.", ""))
     else:
         yield from (document.name, f"corellium.{document.name}")
 

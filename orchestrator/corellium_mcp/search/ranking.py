@@ -16,6 +16,7 @@ OTHER_ACTION = 0.75
 UNASKED_RISK = 0.85
 UNASKED_WRITE = 0.97
 UNREVIEWED = 0.6
+_ONLY_ON_V3 = 0.85  # a tenant may lack it
 WRAPPER_BONUS = 1.03
 RECIPE_FACTOR = 0.95
 REPEATED_ROUTE = 0.75
@@ -64,6 +65,7 @@ def _intent(query: Query, entry: Entry) -> float:
 def _standing(document: Document) -> float:
     standing = 1 + USAGE_BONUS * document.usage
     if document.kind == "operation":
+        standing *= _ONLY_ON_V3 if document.operation and document.operation.is_v3 else 1.0
         return standing * (1.0 if document.operation and document.operation.reviewed else UNREVIEWED)
     return standing * (WRAPPER_BONUS if document.kind == "wrapper" else RECIPE_FACTOR)
 

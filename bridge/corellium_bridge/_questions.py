@@ -13,7 +13,7 @@ WHY_NOT: dict[Answer, str] = {
     "no": "The person was asked, and said no. Do not try another way: ask them what they want.",
     "unanswered": "The person was asked, but the question was dismissed or got no answer in time.",
     "cannot ask": (
-        "A person must agree, and nobody did: this client cannot ask. The person can run the script in a "
+        "It needs a person to agree, and this client cannot ask. The person can run the script in a "
         "terminal, with `corellium-mcp run --allow-destructive`."
     ),
 }

@@ -46,7 +46,8 @@ def example(operation: Operation, catalog: Catalog) -> str:
 
 def needs_permission(operation: Operation) -> bool:
     """Whether the example needs `allow_destructive`, for the operation or for a step before it."""
-    return operation.effect.gated or notes()["operations"].get(operation.member, {}).get("gated", False)
+    member = operation.member.removesuffix("V3") if operation.twin else operation.member
+    return operation.effect.gated or notes()["operations"].get(member, {}).get("gated", False)
 
 
 class _Script:

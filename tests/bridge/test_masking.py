@@ -37,6 +37,10 @@ CREDENTIALS = [
     ("GET /v1/network/connections", {"results": [{"config": {"config": SECRET}}]}),
     ("GET /v1/cluster/firmware-service/firmware-assets", [{"payload": SECRET}]),
     ("GET /v1/config", {"auxWebhook": SECRET, "zapierBugsWebhook": SECRET, "sentryUrl": SECRET}),
+    ("GET /v3/instances", {"results": [INSTANCE | {"netDump": {"info": SECRET}}]}),
+    ("POST /v3/totp/generate", {"secret": SECRET, "qrCode": f"data:image/png;base64,{SECRET}"}),
+    ("GET /v3/instances/i/agent/v1/remoteit/status", {"claimCode": SECRET}),
+    ("GET /v3/domain/d/auth", [{"config": {"bindPassword": SECRET}}]),
 ]
 
 
@@ -80,10 +84,11 @@ async def test_odd_json_is_masked_too(recorder, tmp_path, body):
 async def test_what_is_no_secret_is_left_alone(recorder, tmp_path):
     keys = [{"kind": "ssh", "key": "ssh-ed25519 AAAA", "fingerprint": "f"}]
     counts = {"results": {"info": 3}, "password": None}
-    recorder.answers += [Answer(keys), Answer(counts)]
+    recorder.answers += [Answer(keys), Answer(counts), Answer(counts)]
     async with open_session(recorder, tmp_path) as session:
         assert await session.call("GET", "/v1/projects/p/keys") == keys
-        assert await session.call("GET", "/v1/services/matrix/i/assessments/a") == counts
+        for version in ("v1", "v3"):
+            assert await session.call("GET", f"/{version}/services/matrix/i/assessments/a") == counts
 
 
 async def test_a_device_file_is_never_rewritten(recorder, tmp_path):
@@ -121,6 +126,7 @@ async def test_an_echoed_token_reaches_no_reply_error_or_log(recorder, tmp_path)
     [
         ("/v1/projects/p/vpnconfig/ovpn", False),
         ("/v2/instances/i/quickConnectCommand", False),
+        ("/v3/cluster/config", False),
         ("/v1/instances/i/agent/v1/file/device/%2Fenv", True),
         ("/v1/instances/i/netdump.pcap", True),
     ],
@@ -161,3 +167,55 @@ def test_an_id_inside_a_secret_stays_readable():
     masker, device = Masker("the-token"), "b4e77e86-435e-4fd0-9c94-779690c1a4f2"
     masker.fields({"agent": {"info": f"{SECRET},{device}"}})
     assert masker.text(f"{device} {SECRET}") == f"{device} [masked]"
+
+
+@pytest.mark.parametrize("before", ["\n", "\t", "\r", "\x1b[1m", "\x00", "key=", "x", "é", "\\n", "%20"])
+def test_a_secret_is_found_wherever_it_stands(before):
+    masker = Masker("the-token")
+    masker.fields({"agent": {"info": SECRET}})
+    assert masker.value({"output": f"a{before}{SECRET}z"}) == {"output": f"a{before}[masked]z"}
+    assert masker.text(f"a{before}{SECRET}z") == f"a{before}[masked]z"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'print("https://example.com/a?token=%s", x);',
+        "is it ?token=abc or &sig=def",
+        "see https://example.com/login?token=YOUR_TOKEN for more",
+        "https://example.com/a?token={token}",
+    ],
+)
+async def test_text_that_only_looks_like_a_signed_url_goes_back_intact(recorder, tmp_path, text):
+    recorder.answers.append(Answer({"label": text, "patch": text}))
+    async with open_session(recorder, tmp_path) as session:
+        await session.call("PUT", "/v1/hooks/h", body=await session.call("GET", "/v1/hooks/h"))
+    assert json.loads(recorder.arrivals[1].body) == {"label": text, "patch": text}
+
+
+@pytest.mark.parametrize("version", ["v1", "v3"])
+async def test_a_record_with_a_mask_in_it_is_not_written_back(recorder, tmp_path, version):
+    recorder.answers.append(Answer({"name": "vpn", "config": {"config": SECRET, "password": SECRET}}))
+    path = f"/{version}/network/connections/c"
+    async with open_session(recorder, tmp_path, allow_destructive=True) as session:
+        connection = await session.call("GET", path)
+        for body in (connection, json.dumps(connection)):
+            with pytest.raises(CallError, match=r"`config\.config`, `config\.password` holds the mask"):
+                await session.call("PUT", path, body=body)
+    assert len(recorder.arrivals) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "fields", "place"),
+    [
+        ("POST /v1/instances", {"body": {"fwpackage": "https://a/b?sig=%5Bmasked%5D"}}, "fwpackage"),
+        ("POST /v1/instances/i/input", {"body": [{"text": "[masked]"}]}, "0.text"),
+        ("POST /v1/instances/i/reboot", {"query": {"note": "a [masked] b"}}, "note"),
+        ("PUT /v1/instances/i/agent/v1/file/device/%2Fa", {"body": "token=[masked]"}, "file"),
+    ],
+)
+async def test_a_mask_is_refused_wherever_it_stands_in_a_write(recorder, tmp_path, call, fields, place):
+    async with open_session(recorder, tmp_path) as session:
+        with pytest.raises(CallError, match=f"`{place}` holds the mask"):
+            await session.call(*call.split(), **fields)
+    assert recorder.arrivals == []

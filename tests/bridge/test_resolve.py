@@ -18,7 +18,9 @@ from tests.support.bridge import builtin_catalog
 
 CATALOG = builtin_catalog()
 RESOLVER = Resolver(CATALOG, Limits())
-HTTP = [operation for operation in CATALOG.operations if operation.method != "WS"]
+HTTP = [
+    operation for operation in CATALOG.operations if operation.method != "WS" and not operation.never_sent
+]
 GATED = [operation for operation in HTTP if operation.effect.gated]
 FILE = "/v1/instances/i/agent/v1/file/device"
 

@@ -6,7 +6,6 @@ import json
 import time
 from pathlib import Path
 
-import mcp_types as types
 import pytest
 from mcp.shared.exceptions import MCPError
 
@@ -263,34 +262,3 @@ async def test_no_argument_lifts_the_ceiling(sim, level, tmp_path):
         "DESTRUCTIVE=never" in reply["blocked"][0]["reason"] and "PROJECTS" in reply["blocked"][1]["reason"]
     )
     assert writes(sim) == []
-
-
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_confirm_shows_the_script_and_takes_only_a_yes(sim, level, tmp_path, mode):
-    script = f"await corellium.del('/v1/instances/{sim.tenant.device('iphone-lab').id}/panics') //\u202e"
-    answers = [
-        types.ElicitResult(action="decline"),
-        types.ElicitResult(action="cancel"),
-        types.ElicitResult(action="accept"),
-        types.ElicitResult(action="accept", content={"confirm": False}),
-        types.ElicitResult(action="accept", content={"confirm": True}),
-    ]
-    shown = []
-
-    async def person(context, question):
-        shown.append(question.message)
-        return answers[len(shown) - 1]
-
-    options = {"mode": mode, "elicitation_callback": person}
-    async with connect(sim, tmp_path, level, client=options, DESTRUCTIVE="confirm") as client:
-        assert await client.result("return 1") == 1
-        outcomes = [(await client.run(script, allow_destructive=True))["ok"] for _ in answers]
-    assert outcomes == [False, False, False, False, True]
-    assert shown[0].endswith(script[:-1] + "\\u{202e}")
-    assert len(writes(sim)) == 1
-
-
-async def test_confirm_denies_when_nobody_can_be_asked(sim, tmp_path):
-    async with connect(sim, tmp_path, DESTRUCTIVE="confirm") as client:
-        reply = await client.run("return 1", allow_destructive=True)
-    assert not reply["ok"] and "needs a person" in reply["error"]

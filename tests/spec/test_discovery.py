@@ -15,12 +15,16 @@ def read(text):
 
 def test_every_operation_wrapper_and_recipe_has_a_document():
     catalog = load_catalog()
-    sources = [*catalog.operations, *load_wrappers(), *load_recipes()]
+    sources = [
+        *(each for each in catalog.operations if not each.never_sent),
+        *load_wrappers(),
+        *load_recipes(),
+    ]
     assert [document.source for document in build_documents(catalog)] == sources
 
 
 def test_every_operation_has_phrases_and_all_phrases_have_an_owner():
-    operations = set(load_catalog().by_key)
+    operations = {each.key for each in load_catalog().operations if not (each.twin or each.never_sent)}
     scripts = {source.name for source in (*load_wrappers(), *load_recipes())}
     assert set(load_phrasebook()) - scripts == operations
 

@@ -18,7 +18,11 @@ from tests.support.mcp import server_environment
 pytestmark = pytest.mark.anyio
 
 CATALOG = load_catalog()
-HTTP = [operation for operation in CATALOG.operations if operation.method != SOCKET_METHOD]
+HTTP = [
+    operation
+    for operation in CATALOG.operations
+    if operation.method != SOCKET_METHOD and not operation.never_sent
+]
 SOCKETS = [operation for operation in CATALOG.operations if operation.method == SOCKET_METHOD]
 # These take a password or an access code, which no example can know.
 NEED_A_SECRET = {"auth.login": 403, "snapshots.accept": 404}

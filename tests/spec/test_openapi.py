@@ -99,18 +99,18 @@ def test_a_document_cannot_add_a_socket_operation_or_choose_an_effect():
 def test_unreviewed_routes_are_cautious_and_get_their_own_members():
     listing = {"tags": ["Instances"], "operationId": "list", "summary": "All\nof\x1b them"}
     paths = {
-        "/v3/instances": {"get": listing, "post": listing},
+        "/v4/instances": {"get": listing, "post": listing},
         "/v3/remote-it/{id}": {"put": {"tags": ["__proto__ 1"], "operationId": "then"}, "head": {}},
     }
     unreviewed = [each for each in catalog_from_openapi(document(paths)).operations if not each.reviewed]
 
     assert [(each.member, each.effect) for each in unreviewed] == [
-        ("instances.list2", Effect.READ),
-        ("instances.list3", Effect.DESTRUCTIVE),
         ("remoteIt.headV3RemoteItById", Effect.DESTRUCTIVE),
         ("proto1.putV3RemoteItById", Effect.DESTRUCTIVE),
+        ("instances.list2", Effect.READ),
+        ("instances.list3", Effect.DESTRUCTIVE),
     ]
-    assert unreviewed[0].summary == "All of them"
+    assert unreviewed[2].summary == "All of them"
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ def test_a_pin_gives_what_its_document_gives(path, openapi_document):
     change = pin(real, path)
 
     assert load_catalog(path) == catalog_from_openapi(real)
-    assert (change.added, len(change.removed)) == ((), 17)
+    assert change.added == ()
+    assert len([key for key in change.removed if " /v3/" not in key]) == 17
     assert "GET /v1/extensions" in change.removed
 
 

@@ -23,7 +23,7 @@ class LeftRunning:
     def answered(self, number: int, call: Call, created: str | None) -> None:
         self._starting.pop(number, None)
         self._running = {key: item for key, item in self._running.items() if not _ends(call, *key)}
-        self._running |= _started_by(call, created)
+        self._running |= _started_by(call, created if call.operation.response else None)
 
     def unanswered(self, number: int, *, may_have_acted: bool) -> None:
         started = self._starting.pop(number, {})

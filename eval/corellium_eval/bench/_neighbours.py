@@ -3,7 +3,7 @@
 import asyncio
 import fcntl
 import json
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from corellium_eval.bench.model import Plan, Result, Series, Verdict, milliseconds
@@ -30,7 +30,7 @@ async def search_beside_a_neighbour(plan: Plan) -> Result:
                 f"for (let n = 0; n < {plan.artifacts}; n++) "
                 f"await artifacts.text({json.dumps(reply['run_id'])} + `/${{n}}.txt`)"
             )
-            neighbours = {
+            neighbours: dict[str, Callable[[], Coroutine[Any, Any, object]]] = {
                 "alone": lambda: asyncio.sleep(1),
                 f"{plan.result_mb} MB of rows": lambda: server.result_of(rows),
                 f"{plan.result_mb} MB of text": lambda: server.result_of(

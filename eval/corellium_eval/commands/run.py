@@ -169,7 +169,7 @@ def _tenant_conditions(
     pinned = pinned or settings.pinned_spec
     backend = TenantBackend(settings.tenant, load_catalog(pinned), recordings)
     ceiling = settings.bridge.ceiling
-    if ceiling.destructive == "confirm":
+    if ceiling.destructive in ("ask", "confirm"):
         ceiling = replace(ceiling, destructive="never")  # Nobody is there to agree.
     # A log of its own, because scoring must not see the calls of the operator's other servers.
     bridge = replace(settings.bridge, ceiling=ceiling, audit_log=folder / "audit.jsonl")

@@ -26,7 +26,7 @@ def pull(file: Path | None, as_json: bool) -> None:
     """Pin the tenant's /api/openapi.json.
 
     It reports the operations added and removed. Servers use the pin from their next start. A route that this
-    release has not reviewed counts as destructive unless it is a GET.
+    release has not reviewed counts as destructive and as running code, unless it is a GET.
     """
     from corellium_bridge.errors import CallError
     from corellium_mcp.doctor.tenant import fetch_spec

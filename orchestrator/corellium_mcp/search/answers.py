@@ -3,7 +3,7 @@
 from typing import cast, get_args
 
 from corellium_mcp.search import render
-from corellium_mcp.search._twins import Twins, without_v3
+from corellium_mcp.search._twins import on_v3, twins_among, without_twins, without_v3
 from corellium_mcp.search.corpus import CANDIDATES, Corpus
 from corellium_mcp.search.engine import Engine
 from corellium_mcp.search.names import Names
@@ -29,8 +29,8 @@ class Search:
     def __init__(self, catalog: Catalog, settings: SearchSettings) -> None:
         self._catalog = catalog
         self._documents = build_documents(catalog)
-        self._twins = Twins(self._documents)
-        self._corpus = Corpus(self._twins.older_only(self._documents), load_vocabulary())
+        self._twins = twins_among(self._documents)
+        self._corpus = Corpus(self._documents, load_vocabulary())
         self._reader = QueryReader(self._corpus)
         self._names = Names(self._documents)
         self._engine: Engine | None = None
@@ -64,9 +64,9 @@ class Search:
 
     async def find(self, text: str, kind: Kind | None, count: int) -> list[Document]:
         if named := self._names.find(text.strip(), kind):
-            return (named if "v3" in text.lower() else self._twins.older_only(named) or named)[:count]
+            return (named if "v3" in text.lower() else without_twins(named))[:count]
         if kind in (None, "operation") and (rest := without_v3(text)) is not None:
-            return self._twins.newer_only(await self._ranked(rest, kind, count))[:count]
+            return on_v3(await self._ranked(rest, kind, count), self._twins)[:count]
         return (await self._ranked(text, kind, count))[:count]
 
     async def _ranked(self, text: str, kind: Kind | None, count: int) -> list[Document]:

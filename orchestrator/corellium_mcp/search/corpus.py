@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from heapq import nlargest
 
+from corellium_mcp.search._twins import without_twins
 from corellium_spec.discovery.documents import Document, Kind
 from corellium_spec.discovery.vocabulary import ACTION, BROADER, PLURAL, SEE, Vocabulary, split_words
 from corellium_spec.model import Effect
@@ -38,6 +39,7 @@ class Entry:
 
 class Corpus:
     def __init__(self, documents: Sequence[Document], vocabulary: Vocabulary) -> None:
+        documents = without_twins(documents)
         self.vocabulary = vocabulary
         self.words: Counter[str] = Counter(vocabulary.words)
         terms_of = cache(self._terms)

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import signal
 import termios
 
@@ -93,9 +94,30 @@ def test_confirm_shows_the_script_on_the_terminal(cli, simulator, answer, sent):
     assert writes(simulator) == sent
 
 
-def test_confirm_without_a_terminal_is_a_no(cli, simulator):
+@pytest.mark.parametrize(("answer", "sent"), [(b"y\n", ["DELETE"]), (b"\n", [])])
+def test_ask_names_the_act_on_the_terminal_and_ignores_what_was_typed_ahead(cli, simulator, answer, sent):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"yes\n")
     (cli.cwd / "job.js").write_text(delete(simulator))
-    env = {"CORELLIUM_DESTRUCTIVE": "confirm"}
+    env = {"CORELLIUM_DESTRUCTIVE": "ask"}
+    adopt = {"pass_fds": [terminal], "preexec_fn": lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)}
+    with cli.start("run", "--allow-destructive", "job.js", env=env, **adopt) as child:
+        screen = b""
+        while b"[N]o" not in screen:
+            screen += os.read(keyboard, 4096)
+        os.write(keyboard, answer)
+        child.communicate()
+    os.close(keyboard)
+    os.close(terminal)
+    assert b" in Mobile Security?" in screen
+    assert writes(simulator) == sent
+    assert re.search(rf"asked.* in Mobile Security\?.*{'yes' if sent else 'no'}", cli("audit", "show").stdout)
+
+
+@pytest.mark.parametrize("mode", ["ask", "confirm"])
+def test_without_a_terminal_nobody_agrees(cli, simulator, mode):
+    (cli.cwd / "job.js").write_text(delete(simulator))
+    env = {"CORELLIUM_DESTRUCTIVE": mode}
     assert "agree" in cli("run", "job.js", "--allow-destructive", stdin="y\n", env=env, status=1).stderr
     assert writes(simulator) == []
 

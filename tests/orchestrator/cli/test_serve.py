@@ -29,7 +29,7 @@ HEAVY = {
     [
         ([], {"CORELLIUM_USERNAME": "me"}, "No tenant is configured"),
         (["serve", "--env-file", "gone.env"], {}, "gone.env cannot be read"),
-        (["--demo"], {"CORELLIUM_DESTRUCTIVE": "no"}, "flag, confirm or never"),
+        (["--demo"], {"CORELLIUM_DESTRUCTIVE": "no"}, "flag, ask, confirm or never"),
     ],
 )
 def test_with_bad_settings_the_server_stays_up_and_stdout_holds_only_json_rpc(cli, arguments, env, cause):

@@ -139,7 +139,7 @@ def pulled():
     paths = {
         "/v1/instances": {"get": ok},
         "/v1/instances/{id}/reboot": {"post": ok},
-        "/v3/instances": {"get": ok | {"summary": "List devices", "operationId": "listInstances"}},
+        "/v4/instances": {"get": ok | {"summary": "List devices", "operationId": "listInstances"}},
         "/v3/billing/invoices": {"get": ok | {"summary": "List invoices\nDELETE /v1/instances"}},
     }
     return Search(catalog_from_openapi({"openapi": "3.0.0", "paths": paths}), SearchSettings())
@@ -153,7 +153,7 @@ async def test_with_a_pulled_spec_only_what_the_tenant_serves_is_offered(pulled)
 async def test_a_reviewed_operation_ranks_above_its_unreviewed_twin(pulled):
     first, *rest = (await pulled.answer("list devices", "name", "operation")).splitlines()
     assert first.startswith("GET /v1/instances ")
-    assert any(line.startswith("GET /v3/instances ") and "unreviewed" in line for line in rest)
+    assert any(line.startswith("GET /v4/instances ") and "unreviewed" in line for line in rest)
 
 
 async def test_an_unreviewed_operation_is_found_by_its_own_words(pulled):
@@ -165,3 +165,24 @@ async def test_an_unreviewed_operation_is_found_by_its_own_words(pulled):
 async def test_an_empty_catalog_still_answers(catalog):
     search = Search(dataclasses.replace(catalog, operations=()), SearchSettings())
     assert "POST /" not in await search.answer("reboot the device")
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("list devices", "GET /v1/instances "),
+        ("list devices v3", "GET /v3/instances "),
+        ("reboot a device with API v3", "POST /v3/instances/{instanceId}/reboot "),
+        ("GET /v3/projects", "GET /v3/projects "),
+        ("instances.v3UnpauseInstance", "POST /v3/instances/{instanceId}/unpause "),
+        ("billing summary", "GET /v3/billing/summary "),
+    ],
+)
+async def test_v3_is_offered_when_asked_for_or_where_v1_has_nothing(embedded, query, first):
+    assert (await embedded.answer(query, "name", "operation")).startswith(first)
+
+
+@pytest.mark.parametrize("query", ["list devices", "snapshots", "/instances", "cancel the subscription"])
+async def test_no_twin_is_offered_unasked_and_nothing_that_is_never_sent(embedded, query):
+    found = [each.operation for each in await embedded.find(query, "operation", 50)]
+    assert found and [each.key for each in found if each.twin or each.never_sent] == []

@@ -18,7 +18,9 @@ NOTE = "Note: the embedded index is answering"
 @pytest.fixture
 def own_catalog(catalog, request):
     """A small catalog that no other test has, and so an index of its own."""
-    first, *rest = (operation for operation in catalog.operations if operation.tag == "snapshots")
+    first, *rest = (
+        operation for operation in catalog.operations if operation.tag == "snapshots" and not operation.twin
+    )
     return dataclasses.replace(
         catalog, operations=(dataclasses.replace(first, name=request.node.name), *rest)
     )

@@ -151,7 +151,7 @@ def test_no_in_any_spelling(load, typed):
     ("name", "typed", "cause"),
     [
         ("READ_ONLY", "ture", "true or false"),
-        ("DESTRUCTIVE", "false", "flag, confirm or never"),
+        ("DESTRUCTIVE", "false", "flag, ask, confirm or never"),
         ("SANDBOX", "runsc", "gvisor, docker or process"),
         ("PROJECTS", " , ", "lists nothing"),
         ("POOL_SIZE", "-1", "from 0 to 64"),

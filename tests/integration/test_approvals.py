@@ -79,7 +79,8 @@ async def test_the_first_line_names_the_act_in_the_tenants_words(asking, level, 
 
 async def test_calls_that_wait_together_make_one_question(asking, instant_sim, spares):
     project = instant_sim.tenant.project("Research").id
-    script = f"{DELETE} await Promise.all([...{spares}.map(del), corellium.del('/v1/projects/{project}').catch(String)])"
+    last = f"corellium.del('/v1/projects/{project}').catch(String)"
+    script = f"{DELETE} await Promise.all([...{spares}.map(del), {last}])"
     async with asking(person := Person(NO)) as client:
         await client.result(script, allow_destructive=True)
     [first_line] = person.first_lines
@@ -138,6 +139,24 @@ async def test_the_persons_time_is_not_the_scripts(asking, spares):
 async def test_a_yes_that_comes_too_late_sends_nothing(asking, instant_sim, spares, tmp_path):
     async with asking(Person(YES, seconds=3), MAX_ASK_SECONDS=1) as client:
         assert "in time" in await client.result(f"{DELETE} return del('{spares[0]}')", allow_destructive=True)
+    assert (deleted(instant_sim), audited(tmp_path)) == ([], ["unanswered"])
+
+
+async def test_a_yes_after_a_cancel_sends_nothing(asking, instant_sim, spares, tmp_path):
+    async def agrees_late(context, question):
+        shown.set()
+        await cancelled.wait()
+        return YES
+
+    shown, cancelled = asyncio.Event(), asyncio.Event()
+    async with asking(agrees_late) as client:
+        run = await client.run(f"{DELETE} return del('{spares[0]}')", allow_destructive=True, wait_ms=0)
+        waiting = asyncio.create_task(client.run(run_id=run["run_id"]))
+        await shown.wait()
+        ended = await client.run(run_id=run["run_id"], cancel=True)
+        cancelled.set()
+        assert (await waiting)["status"] == ended["status"] == "cancelled"
+    assert "before the person answered" in ended["blocked"][0]["reason"]
     assert (deleted(instant_sim), audited(tmp_path)) == ([], ["unanswered"])
 
 

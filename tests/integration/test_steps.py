@@ -79,7 +79,5 @@ async def test_old_names_are_neither_listed_nor_suggested(client):
     names = await client.result("return [Object.keys(corellium.api), Object.keys(corellium.api.instances)]")
     assert "authentication" not in names[0] and "stopV3" in names[1] and "v3StopInstance" not in names[1]
     assert await client.result("return typeof corellium.api.authentication.v3AuthLogout") == "function"
-    assert (
-        "v3Stop"
-        not in (await client.run("corellium.api.instances.v3StopInstanc()"))["error"].partition("mean")[2]
-    )
+    slip = await client.run("corellium.api.instances.v3StopInstanc()")
+    assert "v3StopInstance" not in slip["error"]

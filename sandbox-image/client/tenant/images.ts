@@ -48,7 +48,7 @@ export async function list(project?: Ref): Promise<TenantImage[]> {
 
 /**
  * Upload a kernel, ramdisk or other image from a local file, an artifact, a URL or bytes.
- * If the device has an image of that type, this replaces it, which needs `allow_destructive`.
+ * Replacing a device's image of that type, or adding a project's sixth, needs `allow_destructive`.
  * @operation POST /v1/images
  * @example
  * const device = await corellium.instances.find("iphone-spare");

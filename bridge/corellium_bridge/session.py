@@ -79,7 +79,7 @@ class Session:
         )
         self._versions = Versions(upstream)
         self._replies = ReplyReader(self.masker, self.artifacts, self._scope, self.limits)
-        self._sockets = DeviceSockets(upstream, self.artifacts)
+        self._sockets = DeviceSockets(upstream, self.artifacts, self.masker)
         self._calls = 0
         self._revoked = False
         self._in_flight: set[asyncio.Task[object]] = set()

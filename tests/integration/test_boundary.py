@@ -262,3 +262,14 @@ async def test_no_argument_lifts_the_ceiling(sim, level, tmp_path):
         "DESTRUCTIVE=never" in reply["blocked"][0]["reason"] and "PROJECTS" in reply["blocked"][1]["reason"]
     )
     assert writes(sim) == []
+
+
+async def test_a_credential_on_a_line_of_a_shells_output_never_enters_the_sandbox(client, sim):
+    device = sim.tenant.device("android-lab")
+    secret = device.socket_info("agent")
+    device.guest.files.write("/sdcard/notes", f"first\n{secret}\tand\t{secret}\n".encode())
+    backwards = await client.result(f"""
+        const agent = await corellium.instance("{device.id}").agent();
+        return [...(await agent.shell("cat /sdcard/notes")).output].reverse().join("");
+    """)
+    assert backwards[::-1].count("[masked]") == 2 and secret not in backwards[::-1]

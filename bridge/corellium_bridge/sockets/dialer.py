@@ -5,6 +5,7 @@ so none is passed on.
 """
 
 import asyncio
+import copy
 import logging
 import ssl
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from corellium_bridge.config import MIB
 from corellium_bridge.errors import CallError, NeverSent
-from corellium_bridge.masking import LONG_WORD, MASK
+from corellium_bridge.masking import LONG_WORD, MASK, Masker
 from corellium_bridge.upstream import Upstream
 from corellium_bridge.upstream._connections import proxy_for
 
@@ -52,14 +53,17 @@ class _Connect(connect):
 
 
 class Dialer:
-    def __init__(self, upstream: Upstream) -> None:
+    def __init__(self, upstream: Upstream, masker: Masker | None = None) -> None:
+        """The masker learns the credentials that are met here, since a device's output may hold them."""
         self._upstream = upstream
+        self._masker = masker or Masker("")
         self._origin = upstream.tenant.origin
         self._tls: ssl.SSLContext | None = None
 
     async def service(self, instance_id: str, name: str) -> Link:
         """The `agent` or `netmon` socket. Its address changes with each boot, so it is read each time."""
         instance = await self._fetch(instance_id)
+        self._masker.fields(copy.deepcopy(instance))
         entry = instance.get(name)
         secret = entry.get("info") if isinstance(entry, dict) else None
         if not secret or not isinstance(secret, str):
@@ -72,7 +76,9 @@ class Dialer:
         answer = await self._fetch(instance_id, "/console", {"type": type} if type else None)
         url = socket_url(self._origin, answer.get("url"))
         socket = await self._connect(url, "console", subprotocols=[Subprotocol("binary")])
-        return Link(socket, max(LONG_WORD.findall(f"{url.path} {url.query}"), key=len, default=""))
+        secret = max(LONG_WORD.findall(f"{url.path} {url.query}"), key=len, default="")
+        self._masker.remember(secret)
+        return Link(socket, secret)
 
     async def _fetch(self, instance_id: str, below: str = "", query: Any = None) -> dict[str, Any]:
         path = f"/v1/instances/{quote(instance_id, safe='')}{below}"

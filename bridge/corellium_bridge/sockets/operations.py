@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from corellium_bridge.artifacts import Artifact
 from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.errors import NeverSent
+from corellium_bridge.masking import Masker
 from corellium_bridge.sockets import arguments as args
 from corellium_bridge.sockets.agent import AgentSocket
 from corellium_bridge.sockets.dialer import Dialer
@@ -35,8 +36,8 @@ class SocketCall(Protocol):
 class DeviceSockets:
     """One run's sockets. They open on first use, and `aclose` ends them all."""
 
-    def __init__(self, upstream: Upstream, artifacts: RunArtifacts) -> None:
-        self._dialer = Dialer(upstream)
+    def __init__(self, upstream: Upstream, artifacts: RunArtifacts, masker: Masker | None = None) -> None:
+        self._dialer = Dialer(upstream, masker)
         self._artifacts = artifacts
         self._holder = Holder()
 

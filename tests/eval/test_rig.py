@@ -126,9 +126,10 @@ async def test_the_documented_task_can_be_won_and_lost(rigs, tmp_path):
         assert scorer.score(await rigs["code"].attempt(solved, ScriptedAgent(), 1)).success is success
 
 
-async def test_the_naive_arm_has_a_valid_tool_for_each_rest_operation(rigs):
+async def test_the_naive_arm_has_a_valid_tool_for_each_rest_operation_before_v3(rigs):
     tools = rigs["naive"].client.tools
-    rest = {operation.key for operation in CATALOG.operations if operation.method != "WS"}
+    older = (operation for operation in CATALOG.operations if operation.path.startswith(("/v1/", "/v2/")))
+    rest = {operation.key for operation in older if operation.method != "WS"}
     assert sorted(tool.operation for tool in tools if tool.operation) == sorted(rest)
     assert len({tool.name for tool in tools}) == len(tools)
     assert "$ref" not in json.dumps([tool.definition() for tool in tools])

@@ -67,6 +67,12 @@ function membersOf(target: object | null): string[] {
   return [...own, ...membersOf(Object.getPrototypeOf(target))];
 }
 
+/** A v3 twin is suggested only to a script that asked for v3. */
+function offered(key: string, members: string[]): string[] {
+  if (/v3/i.test(key)) return members;
+  return members.filter((name) => !(name.endsWith("V3") && members.includes(name.slice(0, -2))));
+}
+
 export function unknownMember(label: string, key: string, members: string[], hint?: string): TypeError {
   const matches = closest(key, members).map((name) => `${label}.${name}`);
   const advice = matches.length > 0
@@ -87,7 +93,7 @@ export function expose<T extends object>(
         const value = Reflect.get(target, key);
         return typeof value === "function" && key !== "constructor" ? value.bind(target) : value;
       }
-      if (!(key in target)) throw unknownMember(label, key, membersOf(target), hint?.(key));
+      if (!(key in target)) throw unknownMember(label, key, offered(key, membersOf(target)), hint?.(key));
       const value = Reflect.get(target, key);
       return typeof value === "function" && !exposed.has(value) ? tracked(value as Method, target) : value;
     },

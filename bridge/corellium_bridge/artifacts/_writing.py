@@ -53,13 +53,20 @@ class RunArtifacts:
         return self._store.visible()
 
     async def store(self, name: str, chunks: AsyncIterable[bytes], *, sealed: bool = False) -> Artifact:
+        """One batch is written and hashed while the next arrives."""
         with Draft(self, name, sealed=sealed) as draft:
             batch = bytearray()
-            async for chunk in chunks:
-                batch += chunk
-                if len(batch) >= _BATCH_BYTES:
-                    await self.extend(draft, bytes(batch))
-                    batch.clear()
+            writing = asyncio.create_task(self.extend(draft, b""))
+            try:
+                async for chunk in chunks:
+                    batch += chunk
+                    if len(batch) >= _BATCH_BYTES:
+                        await writing
+                        writing = asyncio.create_task(self.extend(draft, bytes(batch)))
+                        batch.clear()
+                await writing
+            finally:
+                await asyncio.gather(writing, return_exceptions=True)
             await self.extend(draft, bytes(batch))
             return self.finish(draft)
 

@@ -6,6 +6,7 @@ import ssl
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 import h11
 import httpx
@@ -27,8 +28,22 @@ def proxy_for(url: httpx.URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+class _ReadsAllRecords(ssl.SSLObject):
+    """Python gives one TLS record a read, 16 KiB at most, and httpx's cost for a download goes by the read."""
+
+    def read(self, size: int = 1024, buffer: Any = None) -> Any:
+        if buffer is not None:
+            return super().read(size, buffer)
+        parts = [super().read(size)]
+        with contextlib.suppress(ssl.SSLWantReadError):
+            while parts[-1] and (size := size - len(parts[-1])) > 0:
+                parts.append(super().read(size))
+        return b"".join(parts)
+
+
 def connection(url: httpx.URL, context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
     """httpx's own transport, which never sends a request again by itself."""
+    context.sslobject_class = _ReadsAllRecords
     limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
     try:
         return httpx.AsyncHTTPTransport(verify=context, proxy=proxy_for(url), limits=limits)

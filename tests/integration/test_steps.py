@@ -39,7 +39,7 @@ async def test_a_cut_reply_keeps_the_gated_steps_and_counts_the_rest(client, sim
 async def test_among_too_many_gated_steps_the_odd_one_is_shown(client, sim):
     script = """
         for (let n = 0; n < 900; n++) {
-          await corellium.del(`/v1/instances/${crypto.randomUUID()}`);
+          await corellium.del(`/v1/instances/9c2444ab-08b5-40b5-a13c-${String(n).padStart(12, "0")}`);
           if (n === 600) await corellium.del("/v1/projects/p");
         }
     """

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from corellium_bridge.trim import estimate_tokens, fit
 from corellium_mcp import tools
-from corellium_mcp.runs.reply import fit_reply
+from corellium_mcp.runs.reply import fit_records, fit_reply
 
 RANDOM = random.Random(1)
 
@@ -104,3 +104,10 @@ def test_any_value_fits_and_a_small_one_is_untouched(value, tokens):
     preview, was_cut = fit(value, tokens)
     assert estimate_tokens(preview) <= tokens
     assert was_cut or preview is value
+
+
+def test_a_step_is_kept_whole_or_not_at_all_whatever_room_is_left():
+    steps = [{"method": "DELETE", "path": f"/v1/instances/{id}", "effect": "destructive"} for id in uuids(20)]
+    for tokens in range(100, 400):
+        kept = fit_records(steps, tokens)
+        assert kept and kept == steps[: len(kept)]

@@ -32,6 +32,8 @@ WEIGHTS = {
 RECORDS = ("changes", "planned", "blocked", "artifacts", "left_running", "approvals")
 _STEPS = ("changes", "planned")
 _COUNTED_TOKENS = 350
+# A record that is cut any shorter loses whole fields, such as its path.
+_SMALLEST_CUT_TOKENS = 200
 WHOLE_REPLY = "reply.json"
 
 
@@ -96,7 +98,7 @@ def _split_records(
     """Those that fit, and the rest."""
     kept = {}
     for index in by_worth(records):
-        record = fit(records[index], tokens)[0]
+        record = fit(records[index], max(tokens, _SMALLEST_CUT_TOKENS))[0]
         if (tokens := tokens - estimate_tokens(record) - 1) < 0 or not isinstance(record, dict):
             break
         kept[index] = record

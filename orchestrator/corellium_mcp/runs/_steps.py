@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from corellium_bridge.masking import UUID
 from corellium_bridge.trim import fits
 
 Step = dict[str, Any]
 
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # From the most telling to the shortest.
 _PATTERNS: tuple[Callable[[str], str], ...] = (
-    lambda path: _ID.sub("*", path),
+    lambda path: UUID.sub("*", path),
     lambda path: re.sub(r"[^/]*[^A-Za-z/-][^/]*", lambda part: part[0] if len(part[0]) == 2 else "*", path),
     lambda path: "/".join(path.split("/")[:3]) + "/…",
     lambda path: "…",

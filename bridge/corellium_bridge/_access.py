@@ -1,5 +1,6 @@
 """Who is calling."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from corellium_bridge._questions import Ask
@@ -14,3 +15,5 @@ class Caller:
     ceiling: Ceiling
     ask: Ask | None = None
     """The way to the person, for DESTRUCTIVE=ask."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The person and the client, for each audit record."""

@@ -3,6 +3,7 @@
 from corellium_bridge._access import Caller
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.audit import AuditLog
+from corellium_bridge.audit._chain import Chain
 from corellium_bridge.audit._ledger import Journal
 from corellium_bridge.calls._resolve import Resolver
 from corellium_bridge.config import BridgeSettings
@@ -16,8 +17,15 @@ from corellium_spec.model import Catalog
 
 class Bridge:
     def __init__(
-        self, catalog: Catalog, upstream: Upstream, downloader: Downloader, settings: BridgeSettings
+        self,
+        catalog: Catalog,
+        upstream: Upstream,
+        downloader: Downloader,
+        settings: BridgeSettings,
+        chain: Chain | None = None,
     ) -> None:
+        """With a `chain`, audit records go there and not to the log's file."""
+        self.chain = chain
         self.upstream = upstream
         self.downloader = downloader
         self.settings = settings

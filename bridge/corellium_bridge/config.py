@@ -43,6 +43,8 @@ class Ceiling:
     device_exec: bool = True
     projects: frozenset[str] | None = None
     """Ids or names of the projects in reach. None means all."""
+    within: frozenset[str] | None = None
+    """A second list that a project must also be on: the server's, around a group's."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Inputs:
     """True for the default folder, which offers app packages and nothing else."""
     download_hosts: tuple[str, ...] = ()
     """Lower case `host`, `host:port` or `*.domain`."""
+    shared: bool = False
+    """The machine is not the person's: scripts get none of its files, and no download from its private network."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Limits:
     queued_runs: int = 64
     stall_seconds: int = 120
     ask_seconds: int = 600
+    person_runs: int = 4
+    person_bytes: int = 50 * GIB
 
 
 @dataclass(frozen=True)

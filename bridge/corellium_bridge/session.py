@@ -13,6 +13,7 @@ from corellium_bridge._offload import in_thread
 from corellium_bridge.artifacts import store_for
 from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.audit import AuditLog
+from corellium_bridge.audit._chain import Chain
 from corellium_bridge.audit._ledger import CallRecord, Journal, Ledger
 from corellium_bridge.calls._messages import ApiCall, Request
 from corellium_bridge.calls._resolve import Call, Resolver
@@ -52,6 +53,7 @@ class _Shared(Protocol):
     settings: BridgeSettings
     resolver: Resolver
     audit: AuditLog
+    chain: Chain | None
     members: dict[str, list[str]]
     aliases: bytes
 
@@ -70,10 +72,11 @@ class Session:
         self.masker = Masker(caller.token)
         self.artifacts = RunArtifacts(store, grant.run_id, self.masker, self.limits)
         self.sources = InputLoader(self.artifacts, bridge.downloader, settings)
-        self.ledger = Ledger(bridge.audit, grant, self.masker, journal)
+        self.ledger = Ledger(bridge.chain or bridge.audit, grant, self.masker, journal, caller.names)
         self.bridge = bridge
         self._ceiling = caller.ceiling
-        self._scope = None if caller.ceiling.projects is None else Scope(caller.ceiling.projects, upstream)
+        projects = caller.ceiling.projects
+        self._scope = None if projects is None else Scope(projects, upstream, caller.ceiling.within)
         self._circumstances = CircumstanceFinder(upstream)
         self._approvals = Approvals(
             caller.ask, upstream, self.masker, self.limits.ask_seconds, self.ledger.asked

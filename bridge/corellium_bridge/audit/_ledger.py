@@ -3,12 +3,14 @@
 import hashlib
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from corellium_bridge._questions import Answer
 from corellium_bridge._retired_rules import ASSESSMENTS as ASSESSMENTS
 from corellium_bridge._retired_rules import CAPTURES as CAPTURES
+from corellium_bridge.audit._chain import Chain
 from corellium_bridge.audit._left_running import LeftRunning
 from corellium_bridge.audit._log import LOCK_SECONDS, AuditLog
 from corellium_bridge.audit._queue import AuditQueue
@@ -55,14 +57,22 @@ class CallRecord:
 
 
 class Ledger:
-    def __init__(self, audit: AuditLog, grant: Grant, masker: Masker, journal: Journal | None = None) -> None:
+    def __init__(
+        self,
+        audit: AuditLog | Chain,
+        grant: Grant,
+        masker: Masker,
+        journal: Journal | None = None,
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        self._names = names or {}
         self.changes: list[dict[str, Any]] = []
         self.planned: list[dict[str, Any]] = []
         self.approvals: list[dict[str, Any]] = []
         self._blocked: dict[tuple[str, str], dict[str, Any]] = {}
         self._running = LeftRunning()
-        self._audit_path = audit.path
-        self._audit = AuditQueue(audit)
+        self._audit_path = audit.path if isinstance(audit, AuditLog) else "in the database"
+        self._audit = AuditQueue(audit) if isinstance(audit, AuditLog) else audit.queue()
         self._grant = grant
         self._masker = masker
         self._journal = journal
@@ -188,7 +198,8 @@ class Ledger:
 
     def _of_this_run(self, fields: dict[str, Any]) -> dict[str, Any]:
         self.begin()
-        return {"run": self._grant.run_id, "script_sha256": self._script_sha256, **self._masker.value(fields)}
+        heading = {"run": self._grant.run_id, "script_sha256": self._script_sha256, **self._names}
+        return {**heading, **self._masker.value(fields)}
 
 
 def _shortened(command: str) -> str:

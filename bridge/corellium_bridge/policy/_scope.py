@@ -31,8 +31,11 @@ _LARGEST_PAGE = 1000
 class Scope:
     """One run's view. Owners are looked up once a run, so a device that moves is noticed by the next."""
 
-    def __init__(self, projects: frozenset[str], upstream: Upstream) -> None:
+    def __init__(
+        self, projects: frozenset[str], upstream: Upstream, within: frozenset[str] | None = None
+    ) -> None:
         self._listed = projects
+        self._within = within or projects
         self._upstream = upstream
         self._ids: frozenset[str] | None = None
         self._ids_lock = asyncio.Lock()
@@ -96,7 +99,11 @@ class Scope:
                         "with that id or exact name. The operator must correct the setting.",
                         kind="refused",
                     )
-                self._ids = frozenset(pair[0] for pair in known if self._listed.intersection(pair))
+                self._ids = frozenset(
+                    pair[0]
+                    for pair in known
+                    if self._listed.intersection(pair) and self._within.intersection(pair)
+                )
             return self._ids
 
 

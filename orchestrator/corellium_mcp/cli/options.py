@@ -57,8 +57,10 @@ def env_file() -> Path | None:
     return path
 
 
-def current_settings(*, demo: bool = False, need_tenant: bool = True, quiet: bool = False) -> Settings:
-    settings = load_settings(env_file=env_file(), demo=demo, need_tenant=need_tenant)
+def current_settings(
+    *, demo: bool = False, need_tenant: bool = True, quiet: bool = False, shared: bool = False
+) -> Settings:
+    settings = load_settings(env_file=env_file(), demo=demo, need_tenant=need_tenant, shared=shared)
     os.environ.update(settings.exports)
     for warning in () if quiet else settings.warnings:
         click.echo(f"Warning: {warning}", err=True)

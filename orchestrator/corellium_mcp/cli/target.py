@@ -19,8 +19,8 @@ class Target:
 
 
 @contextmanager
-def open_target(*, demo: bool) -> Iterator[Target]:
-    settings = current_settings(demo=demo)
+def open_target(*, demo: bool, shared: bool = False) -> Iterator[Target]:
+    settings = current_settings(demo=demo, shared=shared)
     if not demo or settings.problem:
         yield Target(settings)
         return

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, get_args
@@ -12,7 +13,7 @@ from typing import TypeVar, get_args
 import platformdirs
 
 from corellium_bridge.config import BridgeSettings, Ceiling, DestructiveMode, Inputs, Limits, Tenant
-from corellium_mcp.settings import paths, values
+from corellium_mcp.settings import _team, paths, values
 from corellium_mcp.settings._gathering import RawSettings, gather
 from corellium_mcp.settings.model import LEVELS, Level, SandboxSettings, SearchSettings, Settings
 from corellium_mcp.settings.names import LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
@@ -22,6 +23,11 @@ Default = TypeVar("Default")
 
 DESTRUCTIVE_MODES: tuple[DestructiveMode, ...] = get_args(DestructiveMode)
 LARGEST_POOL = 64
+_NOT_SHARED = {
+    "API_TOKEN": "each person has their own token, or their group's token_file.",
+    "API_TOKEN_FILE": "each person has their own token, or their group's token_file.",
+    "INPUT_DIRS": "a shared service's scripts read none of its files. People upload theirs.",
+}
 
 
 def load_settings(
@@ -31,10 +37,12 @@ def load_settings(
     *,
     demo: bool = False,
     need_tenant: bool = True,
+    shared: bool = False,
 ) -> Settings:
     """With `demo`, no tenant setting is read, state has its own folder, and any sandbox level will do.
 
-    Without `need_tenant`, the token is neither read nor missed.
+    Without `need_tenant`, the token is neither read nor missed. With `shared`, for `serve --http`, the tenant
+    has no token and scripts get no local file.
     """
     cwd = cwd or working_folder()
     sources = gather(os.environ if environ is None else environ, cwd, env_file, tenant=not demo)
@@ -43,8 +51,14 @@ def load_settings(
     if demo:
         state_dir /= "demo"
     origin = read.value("API_HOST", values.parse_origin, None)
-    tenant = _tenant(read, origin) if need_tenant and not demo else None
+    tenant = (_shared_tenant if shared else _tenant)(read, origin) if need_tenant and not demo else None
     bridge = _bridge(read, state_dir, cwd)
+    team = _team_settings(read)
+    if shared:
+        bridge = replace(bridge, inputs=Inputs(download_hosts=bridge.inputs.download_hosts, shared=True))
+        sources.warnings += [
+            f"{PREFIX}{name} is ignored: {why}" for name, why in _NOT_SHARED.items() if read.has(name)
+        ]
     sandbox = _sandbox(read, LEVELS if demo else SandboxSettings.levels)
     search = SearchSettings(
         read.value("MEILI_URL", values.parse_service_url, None),
@@ -64,6 +78,7 @@ def load_settings(
         problem=problem or None,
         warnings=tuple(warnings.splitlines()),
         exports=sources.exports,
+        team=team,
     )
 
 
@@ -108,11 +123,53 @@ def _tenant(read: Reader, origin: str | None) -> Tenant | None:
         )
     if origin is None or token is None:
         return None
-    if origin.startswith("http://"):
-        read.sources.warnings.append(f"{origin} is plain http, so the token travels unencrypted.")
-    elif insecure_tls:
+    return _warned(read, Tenant(origin, token, insecure_tls, ca_bundle, token_file=token_file))
+
+
+def _shared_tenant(read: Reader, origin: str | None) -> Tenant | None:
+    insecure_tls = read.value("INSECURE_TLS", values.parse_switch, False)
+    ca_bundle = read.path("CA_BUNDLE", paths.parse_ca_bundle, None)
+    if not read.has("API_HOST"):
+        read.sources.problems.append(
+            f"No tenant is configured. Set {PREFIX}API_HOST (the address at which you log in). "
+            "To try without an account, use --demo."
+        )
+    return _warned(read, Tenant(origin, "", insecure_tls, ca_bundle)) if origin else None
+
+
+def _warned(read: Reader, tenant: Tenant) -> Tenant:
+    if tenant.origin.startswith("http://"):
+        read.sources.warnings.append(f"{tenant.origin} is plain http, so the token travels unencrypted.")
+    elif tenant.insecure_tls:
         read.sources.warnings.append(f"The tenant's certificate is not checked. Prefer {PREFIX}CA_BUNDLE.")
-    return Tenant(origin, token, insecure_tls, ca_bundle, token_file=token_file)
+    return tenant
+
+
+def _team_settings(read: Reader) -> _team.TeamSettings:
+    def secret(name: str, parse: Callable[[str], str]) -> str | None:
+        if read.has(name) and read.has(f"{name}_FILE"):
+            read.sources.problems.append(f"{PREFIX}{name} and {PREFIX}{name}_FILE are both set. Keep one.")
+        given = read.value(name, parse, None)
+        return read.path(f"{name}_FILE", lambda text, base: parse(_team.read_secret_file(text, base)), given)
+
+    defaults = _team.TeamSettings()
+    return _team.TeamSettings(
+        public_url=read.value("PUBLIC_URL", _team.parse_public_url, ""),
+        issuer=read.value("OIDC_ISSUER", _team.parse_issuer, None),
+        audience=read.value("OIDC_AUDIENCE", str, None),
+        groups_claim=read.value("OIDC_GROUPS_CLAIM", str, defaults.groups_claim),
+        subject_claim=read.value("OIDC_SUBJECT_CLAIM", str, defaults.subject_claim),
+        scopes=read.value("OIDC_SCOPES", _team.parse_scopes, ()),
+        client_id=read.value("OIDC_CLIENT_ID", str, None),
+        client_secret=secret("OIDC_CLIENT_SECRET", str),
+        secret_key=secret("SECRET_KEY", _team.parse_secret_key),
+        other_secret_key=secret("OTHER_SECRET_KEY", _team.parse_secret_key),
+        access_file=read.path("ACCESS_FILE", paths.parse_file, None),
+        database_url=secret("DATABASE_URL", _team.parse_database_url),
+        artifacts_url=read.value("ARTIFACTS_URL", _team.parse_artifacts_url, None),
+        metrics_address=read.value("METRICS_ADDRESS", _team.parse_address, None),
+        drain_seconds=read.value("DRAIN_SECONDS", values.parse_seconds, defaults.drain_seconds),
+    )
 
 
 def _note_missing(read: Reader) -> None:

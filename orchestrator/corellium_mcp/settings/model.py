@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from corellium_bridge.config import BridgeSettings, Tenant
+from corellium_mcp.settings._team import TeamSettings
 
 Level = Literal["gvisor", "docker", "process"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -41,3 +42,4 @@ class Settings:
     warnings: tuple[str, ...] = ()
     exports: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     """Variables of `--env-file` that libraries read from the environment, such as DOCKER_HOST."""
+    team: TeamSettings = field(default_factory=TeamSettings)

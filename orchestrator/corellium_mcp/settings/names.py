@@ -12,6 +12,21 @@ TENANT_NAMES = ("API_HOST", *TOKEN_NAMES, "INSECURE_TLS", "CA_BUNDLE")
 DOTENV_NAMES = ("API_HOST", "API_TOKEN", "INSECURE_TLS", "CA_BUNDLE")
 CEILING_NAMES = ("DESTRUCTIVE", "READ_ONLY", "DEVICE_EXEC", "PROJECTS")
 LIMIT_NAMES = {f"MAX_{limit.name.upper()}": limit.name for limit in fields(Limits)}
+_TEAM_SECRETS = ("OIDC_CLIENT_SECRET", "SECRET_KEY", "OTHER_SECRET_KEY", "DATABASE_URL")
+_TEAM_NAMES = (
+    "PUBLIC_URL",
+    "OIDC_ISSUER",
+    "OIDC_AUDIENCE",
+    "OIDC_GROUPS_CLAIM",
+    "OIDC_SUBJECT_CLAIM",
+    "OIDC_SCOPES",
+    "OIDC_CLIENT_ID",
+    *(name + twin for name in _TEAM_SECRETS for twin in ("", "_FILE")),
+    "ACCESS_FILE",
+    "ARTIFACTS_URL",
+    "METRICS_ADDRESS",
+    "DRAIN_SECONDS",
+)
 NAMES = (
     *TENANT_NAMES,
     "SANDBOX",
@@ -27,6 +42,7 @@ NAMES = (
     "MEILI_URL",
     "MEILI_KEY",
     *LIMIT_NAMES,
+    *_TEAM_NAMES,
 )
 # What other Corellium tools call the host and the token. They may share an environment with this one.
 OTHER_TOOLS_NAMES = {

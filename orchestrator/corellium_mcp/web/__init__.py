@@ -1,0 +1,1 @@
+"""The shared service's pages: what a person does in a browser, and a model cannot."""

@@ -1,0 +1,1 @@
+"""The company's OIDC provider, and the checks on what it signs."""

@@ -16,6 +16,10 @@ from corellium_sim.world import DAY, SEED_TIME, Delays, World, iso
 LOG_LIMIT = 100_000
 
 
+def _new_token() -> str:
+    return f"{secrets.token_hex(10)}.{secrets.token_hex(32)}"
+
+
 class TenantState:
     """Its clock stands at the seed's time, until `world.clock` is set."""
 
@@ -25,7 +29,8 @@ class TenantState:
         self.world = World(lambda: SEED_TIME, Delays(), seed)
         self.delays = delays
         self.lock = self.world.lock
-        self.token = token or f"{secrets.token_hex(10)}.{secrets.token_hex(32)}"
+        self.token = token or _new_token()
+        self.tokens: dict[str, Json] = {}  # other API tokens, each to its user
         self.openapi = openapi
         self.faults = Faults(seed)
         self.latency = 0.0
@@ -40,6 +45,7 @@ class TenantState:
         self.web_players: dict[str, Json] = {}
         self.firmware_tasks: dict[str, Json] = {}
         self.logins: dict[str, float] = {}  # session token to its expiry
+        self._logged_in: dict[str, Json] = {}  # session token to its user
         self.downloads: dict[str, Callable[[], Content]] = {}  # preauthorized token to what it gives
         self._devices: dict[str, Device] = {}
         self.owner = self.add_user("admin@example.com", "Administrator", administrator=True)
@@ -189,6 +195,16 @@ class TenantState:
         self.users[identifier] = user
         return user
 
+    def add_token(self, email: str) -> str:
+        """An API token of this user, who is added if new. It may do all that the owner's may."""
+        with self.lock:
+            user = next((user for user in self.users.values() if user["email"] == email), None)
+            self.tokens[token := _new_token()] = user or self.add_user(email, email.partition("@")[0])
+            return token
+
+    def add_login(self, token: str, user: Json, expiry: float) -> None:
+        self.logins[token], self._logged_in[token] = expiry, user
+
     def add_team(self, label: str, members: Iterable[str] = ()) -> Json:
         identifier = self.world.new_id("team", label)
         self.teams[identifier] = {"id": identifier, "label": label, "members": list(members)}
@@ -218,12 +234,25 @@ class TenantState:
         self.requests.append(record)
 
     def accepts(self, token: str) -> bool:
-        return token == self.token or self.logins.get(token, 0) > self.world.now()
+        return self.user_of(token) is not None
+
+    def user_of(self, token: str) -> Json | None:
+        """None unless the token is valid now. A user's tokens go with them."""
+        if token == self.token:
+            return self.owner
+        logged_in = self.logins.get(token, 0) > self.world.now()
+        user = self._logged_in.get(token, self.owner) if logged_in else self.tokens.get(token)
+        return user if user and (user is self.owner or user["id"] in self.users) else None
+
+    def requests_with(self, token: str) -> list[RequestRecord]:
+        return [
+            each for each in list(self.requests) if each.headers.get("authorization") == f"Bearer {token}"
+        ]
 
     def secrets(self) -> set[str]:
         """Every credential that is valid now."""
         with self.lock:
-            found: list[str | None] = [self.token, *self.logins, *self.downloads]
+            found: list[str | None] = [self.token, *self.tokens, *self.logins, *self.downloads]
             found += [project.vpn_key for project in self.projects.values()]
             found += [session["token"] for session in self.web_players.values()]
             for device in self.devices.values():

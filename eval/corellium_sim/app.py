@@ -72,8 +72,7 @@ class Application:
 
     async def _answer(self, route: Route | None, call: Call, record: RequestRecord) -> Response:
         try:
-            token = call.request.headers.get("authorization", "").removeprefix("Bearer ")
-            if not (route and route.public) and not self._tenant.accepts(token):
+            if not (route and route.public) and call._user is None:
                 raise Refusal(403, "PermissionDenied", "Invalid or missing authorization token")
             if route is None:
                 raise not_modelled(f"{record.method} {record.path}")

@@ -44,13 +44,14 @@ def config(call: Call) -> Json:
 @route("POST /v1/auth/login", public=True)
 @route("POST /v1/tokens", public=True)
 def log_in(call: Call) -> Json:
-    if call.body.get("apiToken") != call.tenant.token:
+    given = str(call.body.get("apiToken"))
+    if given in call.tenant.logins or (user := call.tenant.user_of(given)) is None:
         raise Refusal(403, "PermissionDenied", "Invalid API token")
     token, expiry = (
         f"eyJhbGciOiJub25lIn0.{secrets.token_hex(24)}.sim",
         call.tenant.world.now() + _LOGIN_SECONDS,
     )
-    call.tenant.logins[token] = expiry
+    call.tenant.add_login(token, user, expiry)
     return {"token": token, "expiration": iso(expiry)}
 
 

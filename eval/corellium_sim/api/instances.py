@@ -62,7 +62,7 @@ def create(call: Call) -> Json:
     device = tenant.add_device(name, project.id, flavor, os, "off", rooted)
     device.settings["bootOptions"].update(boot_options or {})
     device.build()
-    tenant.add_activity("instance.create", device)
+    tenant.add_activity("instance.create", device, call._user)
     return {"id": device.id, "state": "creating"}
 
 
@@ -107,7 +107,7 @@ def set_state(call: Call) -> None:
 @route("DELETE ~")
 def delete(call: Call) -> None:
     device, tenant = call.device, call.tenant
-    tenant.add_activity("instance.delete", device)
+    tenant.add_activity("instance.delete", device, call._user)
     device.delete(lambda: tenant.remove_device(device))
 
 
@@ -118,19 +118,19 @@ def start(call: Call) -> None:
         call.tenant.require_quota(device.project, cores=device.model.cores)
     device.boot_error = call.tenant.boot_errors.get(device.name, device.boot_error)
     device.start(paused=bool(call.body.get("paused")))
-    call.tenant.add_activity("instance.start", device)
+    call.tenant.add_activity("instance.start", device, call._user)
 
 
 @route("POST ~/stop")
 def stop(call: Call) -> None:
     call.device.stop()
-    call.tenant.add_activity("instance.stop", call.device)
+    call.tenant.add_activity("instance.stop", call.device, call._user)
 
 
 @route("POST ~/reboot")
 def reboot(call: Call) -> None:
     call.device.reboot()
-    call.tenant.add_activity("instance.reboot", call.device)
+    call.tenant.add_activity("instance.reboot", call.device, call._user)
 
 
 @route("POST ~/pause")

@@ -40,6 +40,10 @@ class Call:
         return self.json or {}
 
     @property
+    def _user(self) -> Json | None:
+        return self.tenant.user_of(self.request.headers.get("authorization", "").removeprefix("Bearer "))
+
+    @property
     def device(self) -> Device:
         return find(self.tenant.devices, self.params["instanceId"], "Instance")
 

@@ -27,7 +27,7 @@ def list_snapshots(call: Call) -> list[Json]:
 @route("POST ~/snapshots")
 def create(call: Call) -> Json:
     view = call.device.take_snapshot(call.required("name", str)).view()
-    call.tenant.add_activity("snapshot.create", call.device)
+    call.tenant.add_activity("snapshot.create", call.device, call._user)
     return view
 
 
@@ -64,7 +64,7 @@ def delete(call: Call) -> None:
     snapshot = _snapshot(call)
     device = call.tenant.devices[snapshot.instance]
     del device.snapshots[snapshot.id]
-    call.tenant.add_activity("snapshot.delete", device)
+    call.tenant.add_activity("snapshot.delete", device, call._user)
 
 
 @route("POST ~/snapshots/{snapshotId}/restore")
@@ -73,7 +73,7 @@ def restore(call: Call) -> None:
     if not device.uses_cores:
         call.tenant.require_quota(device.project, cores=device.model.cores)
     device.restore(snapshot)
-    call.tenant.add_activity("snapshot.restore", device)
+    call.tenant.add_activity("snapshot.restore", device, call._user)
 
 
 @route("POST /v1/snapshots/{snapshotId}/share")

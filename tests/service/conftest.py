@@ -1,7 +1,12 @@
+import functools
+
 import pytest
 
+import corellium_sim
+from corellium_eval.team._issuer import issuer_server
 from corellium_eval.team._postgres import postgres_server
 from corellium_eval.team._programs import find_program
+from corellium_eval.team._replicas import deployment
 from tests.support.needs import need
 
 
@@ -16,3 +21,21 @@ def postgres():
 @pytest.fixture
 def database_url(postgres):
     return postgres.create_database()
+
+
+@pytest.fixture(scope="session")
+def issuer():
+    with issuer_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def sim():
+    with corellium_sim.serve(corellium_sim.Tenant(delays="instant")) as simulator:
+        yield simulator
+
+
+@pytest.fixture(scope="module")
+def deploy(sim, issuer):
+    """`with deploy(replicas=2, database_url=..., **settings) as team:`"""
+    return functools.partial(deployment, sim, issuer)

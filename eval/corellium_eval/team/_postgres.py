@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import psycopg
 
@@ -52,9 +51,9 @@ class PostgresServer:
 
     def initialize(self) -> None:
         (self._folder / "password").write_text(self.password)
-        if owner := _unprivileged():
+        if os.geteuid() == 0:
             for path in (self._folder, self._folder / "password"):
-                os.chown(path, owner["user"], owner["group"])
+                shutil.chown(path, "nobody")
         options = ("--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--no-locale", "--no-sync")
         if self._spawn("initdb", "--pgdata=data", f"--username={USER}", *options).wait():
             raise EvalError(f"PostgreSQL's initdb failed:\n{self.log}")
@@ -108,36 +107,26 @@ class PostgresServer:
     def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         with (self._folder / "log").open("ab") as log:
             return subprocess.Popen(
-                [self._programs / program, *arguments],
+                [*_unprivileged(self._programs), self._programs / program, *arguments],
                 cwd=self._folder,
                 env={"PATH": os.defpath},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **_unprivileged(),
             )
 
 
-def _unprivileged() -> dict[str, Any]:
-    """PostgreSQL refuses to run as root."""
+def _unprivileged(programs: Path) -> list[str]:
+    """What goes before a command, since PostgreSQL refuses to run as root."""
     if os.geteuid():
-        return {}
+        return []
     nobody = pwd.getpwnam("nobody")
-    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def _within_reach(programs: Path, folder: Path) -> Path:
-    """An installation under a folder that only root can enter, such as /root, is copied. It can be moved."""
-    if not _unprivileged() or all(
-        path.stat().st_mode & stat.S_IXOTH for path in (programs, *programs.parents)
-    ):
-        return programs
-    for name in ("lib", "share"):
-        shutil.copytree(programs.parent / name, folder / name, symlinks=True)
-    (folder / "bin").mkdir()
-    for name in ("initdb", "postgres"):
-        shutil.copy(programs / name, folder / "bin")
-    return folder / "bin"
+    prefix = ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
+    if all(path.stat().st_mode & stat.S_IXOTH for path in (programs, *programs.parents)):
+        return prefix
+    # It is installed under a folder such as /root, and a copy would not run, so it keeps the right to read.
+    reading = "+dac_read_search"
+    return [*prefix, f"--inh-caps={reading}", f"--ambient-caps={reading}", "--securebits=+no_setuid_fixup"]
 
 
 @contextmanager
@@ -147,7 +136,7 @@ def postgres_server(*, durable: bool = False) -> Iterator[PostgresServer]:
         raise EvalError("PostgreSQL's initdb was not found. Put its folder on PATH, or in TEST_SERVICES.")
     # Not under TMPDIR, which another user may be unable to enter.
     with tempfile.TemporaryDirectory(prefix="postgres-", dir="/tmp") as folder, reserve_port() as holder:
-        programs = _within_reach(Path(initdb).resolve().parent, Path(folder))
+        programs = Path(initdb).resolve().parent
         server = PostgresServer(programs, Path(folder), holder.getsockname()[1], durable=durable)
         try:
             server.initialize()

@@ -6,6 +6,7 @@ import logging
 import httpx
 
 from corellium_bridge._access import Caller
+from corellium_bridge.audit._chain import Chain
 from corellium_bridge.bridge import Bridge
 from corellium_bridge.channel import reap_folders
 from corellium_bridge.config import Tenant
@@ -28,13 +29,14 @@ def open_bridge(
     tenant: Tenant,
     catalog: Catalog,
     download_transport: httpx.AsyncBaseTransport | None = None,
+    chain: Chain | None = None,
 ) -> Bridge:
     """Blocks while certificates load. Raises OSError for a CA bundle that cannot be read."""
     limits = settings.bridge.limits
     # CORELLIUM_INSECURE_TLS is about the tenant. Downloads are always verified.
     verified = Tenant(tenant.origin, "", ca_bundle=tenant.ca_bundle)
     downloader = Downloader(settings.bridge.inputs, limits, verified.ssl_context, download_transport)
-    return Bridge(catalog, Upstream(tenant, limits), downloader, settings.bridge)
+    return Bridge(catalog, Upstream(tenant, limits), downloader, settings.bridge, chain)
 
 
 class Executor:

@@ -11,7 +11,7 @@ from corellium_bridge.channel import _frames as frames
 from corellium_bridge.channel._channel import MessageChannel
 from corellium_bridge.config import BridgeSettings, Limits, Tenant
 from corellium_bridge.upstream import Upstream
-from corellium_mcp import _executor, service
+from corellium_mcp import _executor, _parts
 from corellium_mcp.service import Service
 from corellium_mcp.settings.model import Settings
 from corellium_mcp.tools import RunArguments
@@ -109,7 +109,7 @@ class World:
         transport = httpx.MockTransport(self._answer)
         monkeypatch.setattr(_executor, "Upstream", functools.partial(Upstream, transport=transport))
         monkeypatch.setattr(_executor, "open_sandbox", lambda *_: self)
-        monkeypatch.setattr(service, "_load_catalog", lambda _: (builtin_catalog(), None))
+        monkeypatch.setattr(_parts, "_load_catalog", lambda _: (builtin_catalog(), None))
         monkeypatch.setattr(Tenant, "ssl_context", lambda _: None)
 
     def server(self, state=None, origin="https://tenant.example", **limits):

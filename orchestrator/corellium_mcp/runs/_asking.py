@@ -15,6 +15,8 @@ class Question:
     id: str = field(default_factory=secrets.token_urlsafe)
     """Never in a reply, so that only the client that was asked can answer."""
     answer: asyncio.Future[Answer] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    on_page: bool = False
+    """The person has been sent to the service's page, and no client is asked."""
 
     @property
     def first_line(self) -> str:
@@ -41,7 +43,8 @@ class Desk:
     @property
     def unshown(self) -> Question | None:
         question = self.question
-        return question if question and question is not self._shown and not question.answer.done() else None
+        is_due = question and question is not self._shown and not (question.answer.done() or question.on_page)
+        return question if is_due else None
 
     def ring(self) -> None:
         self.news.set()
@@ -55,10 +58,13 @@ class Desk:
         finally:
             self.question = None
 
-    def answer(self, question_id: str, answer: Answer) -> None:
-        """An answer counts once, and only for the question that was shown."""
+    def answer(self, question_id: str, answer: Answer | None) -> None:
+        """An answer counts once, and only for the question that was shown. None leaves it to the page."""
         if self.question and secrets.compare_digest(self.question.id.encode(), question_id.encode()):
-            self.question.close(answer)
+            if answer is None:
+                self.question.on_page = True
+            else:
+                self.question.close(answer)
 
     async def show(self, question: Question, put: Put) -> None:
         """A question that expires, or whose run ends, is taken off the screen."""

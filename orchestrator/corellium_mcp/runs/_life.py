@@ -17,9 +17,11 @@ from corellium_bridge._questions import Answer
 from corellium_bridge.errors import CallError
 from corellium_mcp.runs._asking import Desk, Question
 from corellium_mcp.runs._errors import CannotRun
-from corellium_mcp.runs._records import Record, Records
+from corellium_mcp.runs._record import Record
+from corellium_mcp.runs._records import Orders, Records
 from corellium_mcp.runs._wording import (
     INTERRUPTED,
+    WAITING_FOR_ANSWER,
     Fields,
     Heading,
     Status,
@@ -49,7 +51,8 @@ _FIRST_CHECKPOINT_SECONDS = 0.05
 _CHECKPOINT_SECONDS = 1
 # Clearing up, and above all a sandbox's exit, takes processor time. It waits this long, for the reply to leave.
 _REPLY_SECONDS = 0.02
-_WAITING_FOR_ANSWER = "Waiting for the person's answer:"
+# How long a run whose call's stream broke waits for the client to send that call again.
+_CUT_OFF_SECONDS = 10
 
 
 class Run:
@@ -60,9 +63,9 @@ class Run:
         self.finished = asyncio.Event()
         self.stage = "Starting"
         self.interruption: asyncio.Timeout | None = None
-        self.record = Record(records, self.id, self.started, self._snapshot) if records else None
-        self.warnings: list[str] = []
         self.desk = Desk()
+        self.record = records and Record(records, self.id, self.started, self._snapshot, self.desk)
+        self.warnings: list[str] = []
         self._loop = asyncio.get_running_loop()
         self._began = self._loop.time()
         self._level = level
@@ -75,7 +78,9 @@ class Run:
         self._seconds_left = timeout_ms / 1000
         self._timer = self._loop.call_later(self._seconds_left, self._expire)
 
-    async def live(self, slots: asyncio.Semaphore, execute: Callable[["Run"], Awaitable[None]]) -> None:
+    async def live(
+        self, slots: contextlib.AbstractAsyncContextManager[None], execute: Callable[["Run"], Awaitable[None]]
+    ) -> None:
         """`execute` finds a sandbox and the bridge, and hands both to `perform`."""
         checkpoints = asyncio.create_task(self._keep_record())
         try:
@@ -178,7 +183,7 @@ class Run:
     @property
     def progress(self) -> str:
         if self.desk.question is not None:
-            return f"{_WAITING_FOR_ANSWER} {self.desk.question.first_line[:200]}"
+            return f"{WAITING_FOR_ANSWER} {self.desk.question.first_line[:200]}"
         return self.stage if self._execution is None else self._execution.progress
 
     @property
@@ -217,9 +222,16 @@ class Run:
         await asyncio.sleep(_FIRST_CHECKPOINT_SECONDS)
         while self.record:
             await self.record.save()
-            if await self.record.is_cancel_asked():
-                self.cancel()
+            self._obey(await self.record.orders())
             await asyncio.sleep(_CHECKPOINT_SECONDS)
+
+    def _obey(self, orders: Orders) -> None:
+        if orders.given_up:
+            self.interrupt()
+        elif orders.cancel or (orders.cut_off and time.time() > orders.cut_off + _CUT_OFF_SECONDS):
+            self.cancel()
+        elif orders.question_id and (orders.answer or orders.on_page):
+            self.desk.answer(orders.question_id, orders.answer)
 
     def _snapshot(self) -> Fields:
         heading = Heading(self.id, self._level, "running", self.progress)

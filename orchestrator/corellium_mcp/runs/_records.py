@@ -1,161 +1,218 @@
-"""Keeps each run's record as it goes, and answers for the runs of earlier and other servers."""
+"""One audience's runs in the database, through which servers answer for each other's."""
 
-import asyncio
-import contextlib
-import logging
+import re
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 
-from corellium_bridge.errors import CallError
-from corellium_mcp.runs._database import Database, Update
-from corellium_mcp.runs._errors import Locked, RecordsError
+import orjson
+
+from corellium_bridge._questions import Answer
+from corellium_mcp.database._base import Connection, Database, DatabaseError
 from corellium_mcp.runs._wording import Fields, from_record, without_images
 
-T = TypeVar("T")
-
-logger = logging.getLogger(__name__)
-
-LOCK_SECONDS = 2
-_RETRY_SECONDS = 0.01
+KEPT_RUNS = 1000
+KEPT_SECONDS = 30 * 24 * 3600
 _RUNS_BETWEEN_PRUNES = 50
+_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
+_OWN = "(SELECT id FROM runs WHERE id = ? AND audience = ?)"
+
+
+@dataclass(frozen=True)
+class Asked:
+    id: str
+    text: str
+    on_page: bool = False
+
+
+@dataclass(frozen=True)
+class Update:
+    run_id: str
+    started: float
+    reply: Fields
+    ended: bool
+    changes: Mapping[int, Fields | None]
+    """All of them, by number. None stands for a write that was not sent after all."""
+    fresh: list[int]
+    """The numbers of those that may differ from what is stored."""
+    sync: bool
+    """Whether it must outlive a power cut too."""
+    question: Asked | None = None
+    client: str | None = None
+    script: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    run_id: str
+    started: float
+    client: str | None
+    script: str | None
+    fields: Fields
+    """The reply, as a model gets it."""
+    question: Asked | None
+    """Only while it can be answered."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What other servers, and the pages, have left for a run."""
+
+    cancel: bool = False
+    given_up: bool = False
+    cut_off: float | None = None
+    question_id: str | None = None
+    on_page: bool = False
+    answer: Answer | None = None
 
 
 class Records:
-    """Its calls raise RecordsError."""
+    """Its calls raise DatabaseError. To this audience, another's run does not exist."""
 
-    def __init__(self, folder: Path, audience: str) -> None:
-        self._database = Database(folder, audience)
-        # One thread, so that the database sees one call at a time, in the order asked.
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="records")
+    def __init__(self, database: Database, audience: str, *, shared: bool = False) -> None:
+        """`shared` is for the HTTP service, where a run that cannot be recorded may not write."""
+        self.database = database
+        self.audience = audience
+        self.shared = shared
         self._ended = 0
 
     async def save(self, update: Update) -> None:
-        await self._call(self._database.save, update)
+        """All of it or nothing, so that a stored run never lacks a change that it had then."""
+        if not await self.database.write(partial(self.write, update), sync=update.sync):
+            raise DatabaseError(
+                "This server was out of touch for so long that the run counts as interrupted."
+            )
 
-    async def reply(self, run_id: str) -> Fields | None:
-        def read() -> Fields | None:
-            if (stored := self._database.load(run_id)) is None:
-                return None
-            if stored.ended:
-                return without_images(stored.reply)
-            return from_record(stored.reply, stored.changes, interrupted=stored.interrupted)
+    def write(self, update: Update, db: Connection) -> bool:
+        """False for a run that is over, as far as anyone else can tell."""
+        run_id, reply = update.run_id, orjson.dumps(update.reply)
+        server = None if update.ended else self.database.announce(db)
+        condition = "" if update.ended else "AND server IS NOT NULL AND given_up = 0"
+        query = f"UPDATE runs SET server = ?, reply = ? WHERE id = ? {condition}"
+        if is_new := not db.execute(query, (server, reply, run_id)).rowcount:
+            script = update.script and update.script.encode()
+            if not db.execute(
+                "INSERT INTO runs (id, audience, started, server, reply, client, script) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (run_id, self.audience, update.started, server, reply, update.client, script),
+            ).rowcount:
+                return False
+        if update.ended:
+            db.execute("DELETE FROM changes WHERE run = ?", (run_id,))
+            return True
+        for number in list(update.changes) if is_new else update.fresh:
+            db.execute(
+                "INSERT INTO changes (run, number, change) VALUES (?, ?, ?) "
+                "ON CONFLICT (run, number) DO UPDATE SET change = excluded.change",
+                (run_id, number, orjson.dumps(update.changes[number])),
+            )
+        question = update.question
+        if self.shared and not is_new:
+            db.execute(
+                "DELETE FROM questions WHERE run = ? AND id <> ?", (run_id, question.id if question else "")
+            )
+        if self.shared and question:
+            db.execute(
+                "INSERT INTO questions (run, id, text) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                (run_id, question.id, question.text.encode("utf-8", "replace")),
+            )
+        return True
 
-        return await self._call(read)
+    async def load(self, run_id: str) -> Stored | None:
+        if not _ID.fullmatch(run_id):
+            return None
+        stored, is_orphan = await self.database.read(partial(self._read, run_id, False))
+        if not is_orphan:
+            return stored
+        if self.shared:
+            # Its server may only be out of touch. Once anyone has been told that it failed, it sends no more.
+            await self._update("UPDATE runs SET given_up = 1 WHERE id = ?", run_id)
+        # Read again: the server may have ended the run, and then left, since the first reading.
+        return (await self.database.read(partial(self._read, run_id, True)))[0]
+
+    async def history(self, limit: int, before: float | None = None) -> list[Stored]:
+        """Newest first."""
+        query = "SELECT id FROM runs WHERE audience = ? AND started < ? ORDER BY started DESC LIMIT ?"
+        return await self._load_each(query, self.audience, before or float("inf"), limit)
+
+    async def waiting(self) -> list[Stored]:
+        """Those with a question for the person, oldest first."""
+        query = (
+            "SELECT run FROM questions JOIN runs ON runs.id = run "
+            "WHERE audience = ? AND answer IS NULL AND server IS NOT NULL AND given_up = 0 ORDER BY started"
+        )
+        return [stored for stored in await self._load_each(query, self.audience) if stored.question]
 
     async def ages(self) -> dict[str, float]:
-        return await self._call(self._database.ages)
+        """When each run started."""
+        query = "SELECT id, started FROM runs WHERE audience = ?"
+        return await self.database.read(lambda db: dict(db.execute(query, (self.audience,)).fetchall()))
 
     async def ask_to_cancel(self, run_id: str) -> None:
-        await self._call(self._database.ask_to_cancel, run_id)
+        await self._update(f"UPDATE runs SET cancel = 1 WHERE id = {_OWN}", run_id, self.audience)
 
-    async def is_cancel_asked(self, run_id: str) -> bool:
-        return await self._call(self._database.is_cancel_asked, run_id)
+    async def answer(self, run_id: str, question_id: str, answer: Answer) -> bool:
+        """The first answer stands."""
+        query = f"UPDATE questions SET answer = ? WHERE run = {_OWN} AND id = ? AND answer IS NULL"
+        return await self._update(query, answer, run_id, self.audience, question_id)
+
+    async def leave_to_page(self, run_id: str, question_id: str) -> None:
+        query = f"UPDATE questions SET on_page = 1 WHERE run = {_OWN} AND id = ?"
+        await self._update(query, run_id, self.audience, question_id)
+
+    async def orders(self, run_id: str) -> Orders:
+        query = (
+            "SELECT cancel, given_up, cut_off, questions.id, on_page, answer FROM runs "
+            "LEFT JOIN calls ON calls.run = runs.id LEFT JOIN questions ON questions.run = runs.id WHERE runs.id = ?"
+        )
+        return Orders(*await self.database.read(lambda db: db.execute(query, (run_id,)).fetchone()) or ())
 
     async def prune_if_due(self) -> None:
         """After a server's first run, and then now and again."""
         self._ended += 1
         if self._ended % _RUNS_BETWEEN_PRUNES == 1:
-            await self._call(self._database.prune, time.time())
+            await self.database.write(self._prune, sync=False)
 
-    async def aclose(self) -> None:
-        await self._call(self._database.close)
-        self._thread.shutdown(wait=False)
+    def _prune(self, db: Connection) -> None:
+        """A run that is under way stays, however old. One audience's many runs push out no other's."""
+        self.database.take_turn(db, "prune")
+        own = db.execute(
+            "SELECT id, server FROM runs WHERE audience = ? ORDER BY started DESC", (self.audience,)
+        )
+        surplus = own.fetchall()[KEPT_RUNS:]
+        old = db.execute(
+            "SELECT id, server FROM runs WHERE started < ? LIMIT 500", (time.time() - KEPT_SECONDS,)
+        )
+        for run_id, server in surplus + old.fetchall():
+            if not (server and self.database.is_alive(db, server)):
+                db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+        self.database.forget_dead(db)
 
-    async def _call(self, work: Callable[..., T], *arguments: object) -> T:
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + LOCK_SECONDS
-        while True:
-            try:
-                return await loop.run_in_executor(self._thread, work, *arguments)
-            except Locked:
-                if loop.time() >= deadline:
-                    raise
-            await asyncio.sleep(_RETRY_SECONDS)
+    async def _update(self, query: str, *values: object) -> bool:
+        return await self.database.write(lambda db: db.execute(query, values).rowcount > 0)
 
+    async def _load_each(self, query: str, *values: object) -> list[Stored]:
+        rows = await self.database.read(lambda db: db.execute(query, values).fetchall())
+        return [stored for (run_id,) in rows if (stored := await self.load(run_id))]
 
-class Record:
-    """One run's record, and the bridge's `Journal`. A record that exists has every write that its run has sent."""
-
-    def __init__(self, records: Records, run_id: str, started: float, snapshot: Callable[[], Fields]) -> None:
-        """`snapshot` gives the reply as it stands, without its changes, and cheaply."""
-        self.problem: str | None = None
-        """Why the last attempt to save failed."""
-        self._records = records
-        self._run_id = run_id
-        self._started = started
-        self._snapshot = snapshot
-        self._changes: dict[int, Fields | None] = {}
-        self._fresh: dict[int, None] = {}
-        self._left_running: list[dict[str, str]] = []
-        self._final: Fields | None = None
-        self._saved: Fields | None = None
-        self._sync = False
-        self._asked = self._answered = 0
-        self._saver: asyncio.Task[None] | None = None
-        self._attempted = asyncio.Event()
-
-    def note(self, number: int, change: Fields | None, left_running: list[dict[str, str]]) -> None:
-        self._sync = self._sync or number not in self._changes
-        self._changes[number], self._fresh[number], self._left_running = change, None, left_running
-        self._ask()
-
-    async def secure(self) -> None:
-        await self.save()
-        # With no record at all, nobody can be misled by one that lacks this write.
-        if self.problem and self._saved is not None:
-            message = f"The write was not sent, because the run's record cannot take it. {self.problem}"
-            raise CallError(message, kind="refused")
-
-    async def save(self, final: Fields | None = None) -> None:
-        """Return after an attempt that began after this call. `problem` tells how it went."""
-        self._final = final or self._final
-        wanted = self._ask()
-        while self._answered < wanted:
-            await self._attempted.wait()
-
-    async def is_cancel_asked(self) -> bool:
-        with contextlib.suppress(RecordsError):
-            return await self._records.is_cancel_asked(self._run_id)
-        return False
-
-    def _ask(self) -> int:
-        """Those who ask at about the same time share one transaction."""
-        self._asked += 1
-        self._saver = self._saver or asyncio.create_task(self._save_while_asked())
-        return self._asked
-
-    async def _save_while_asked(self) -> None:
-        while self._answered < (asked := self._asked):
-            try:
-                await self._attempt()
-                self.problem = None
-            except Exception as error:
-                if self.problem is None:
-                    is_bug = not isinstance(error, RecordsError)
-                    logger.warning("Run %s is not being recorded. %s", self._run_id, error, exc_info=is_bug)
-                self.problem = str(error) or type(error).__name__
-            self._answered = asked
-            self._attempted.set()
-            self._attempted.clear()
-        self._saver = None
-
-    async def _attempt(self) -> None:
-        left_running = {"left_running": self._left_running} if self._left_running else {}
-        reply = self._final or self._snapshot() | left_running
-        ended = self._final is not None
-        if reply == self._saved and (ended or not self._fresh):
-            return
-        fresh, sync, self._fresh, self._sync = self._fresh, self._sync, {}, False
-        try:
-            await self._records.save(
-                Update(self._run_id, self._started, reply, ended, self._changes, [*fresh], sync)
-            )
-        except RecordsError:
-            self._fresh, self._sync = fresh | self._fresh, sync or self._sync
-            raise
-        self._saved = reply
-        if ended:
-            self._changes = {}
+    def _read(self, run_id: str, is_orphan: bool, db: Connection) -> tuple[Stored | None, bool]:
+        """Also tells whether its server has just been found dead."""
+        query = (
+            "SELECT started, client, script, reply, server, given_up FROM runs WHERE id = ? AND audience = ?"
+        )
+        if (row := db.execute(query, (run_id, self.audience)).fetchone()) is None:
+            return None, False
+        started, client, script, reply, server, given_up = row
+        stored = partial(Stored, run_id, started, client, script and script.decode())
+        if server is None:
+            return stored(without_images(orjson.loads(reply)), None), False
+        interrupted = is_orphan or bool(given_up)
+        if not interrupted and not self.database.is_alive(db, server):
+            return None, True
+        rows = db.execute("SELECT change FROM changes WHERE run = ? ORDER BY rowid", (run_id,))
+        changes = list(filter(None, (orjson.loads(change) for (change,) in rows)))
+        query = "SELECT id, text, on_page FROM questions WHERE run = ? AND answer IS NULL"
+        asked = None if interrupted else db.execute(query, (run_id,)).fetchone()
+        question = asked and Asked(asked[0], asked[1].decode(), bool(asked[2]))
+        return stored(from_record(orjson.loads(reply), changes, interrupted=interrupted), question), False

@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import over_limit
-from corellium_mcp.runs._errors import CannotRun, RecordsError
+from corellium_mcp.database._base import DatabaseError
+from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._life import GRACE_SECONDS, Run
-from corellium_mcp.runs._records import Records
+from corellium_mcp.runs._records import Records, Stored
+from corellium_mcp.runs._slots import Slots
 from corellium_mcp.runs._wording import LISTED_CHANGES_TOKENS, LISTED_TOKENS, Fields, Listing, with_warnings
 from corellium_mcp.runs.reply import RunReply, plain_reply
 from corellium_mcp.settings.model import Level
@@ -29,30 +31,53 @@ logger = logging.getLogger(__name__)
 
 REMEMBERED_RUNS = 200
 REMEMBERED_WITH_IMAGES = 10
+_REMEMBERED_OF_A_PERSON = 20
 
 
 class Registry:
-    def __init__(self, limits: Limits, level: Level, records: Records | None = None) -> None:
+    def __init__(
+        self, limits: Limits, level: Level, records: Records | None = None, slots: Slots | None = None
+    ) -> None:
+        """In the shared service each person has one, and all of them share the `slots`."""
         self._limits = limits
         self._level = level
         self._records = records
-        self._slots = asyncio.Semaphore(limits.concurrent_runs)
+        self._slots = slots or Slots(limits.concurrent_runs, limits.concurrent_runs)
+        self._remembered = _REMEMBERED_OF_A_PERSON if slots else REMEMBERED_RUNS
         self._runs: dict[str, Run] = {}
+        self._drafts: set[Run] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self, execute: Callable[[Run], Awaitable[None]], timeout_ms: float) -> Run:
-        if len(self._unfinished()) >= self._limits.concurrent_runs + self._limits.queued_runs:
+        with self.draft(timeout_ms) as run:
+            self.launch(run, execute)
+        return run
+
+    @contextlib.contextmanager
+    def draft(self, timeout_ms: float) -> Iterator[Run]:
+        """A run that holds a place in the queue, and is dropped unless it is launched. Raises CannotRun."""
+        if len(self.unfinished()) + len(self._drafts) >= self._slots.share + self._limits.queued_runs:
             advice = "Wait for a run to end, or cancel one. Calling with no arguments lists them."
             raise CannotRun(
                 over_limit("The queue of runs", "queued_runs", self._limits.queued_runs, advice).message
             )
-        run = Run(self._level, timeout_ms, self._records)
-        run.stage = f"Queued behind other runs (CORELLIUM_MAX_CONCURRENT_RUNS={self._limits.concurrent_runs})"
+        self._drafts.add(run := Run(self._level, timeout_ms, self._records))
+        share, total = self._slots.share, self._slots.total
+        run.stage = f"Queued behind other runs (CORELLIUM_MAX_CONCURRENT_RUNS={total})"
+        if share < total:
+            run.stage += f". One person's share is {share}"
+        try:
+            yield run
+        finally:
+            self._drafts.remove(run)
+            if run.id not in self._runs:
+                run.cancel()
+
+    def launch(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
         self._runs[run.id] = run
         task = asyncio.create_task(self._see_through(run, execute))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return run
 
     def __contains__(self, run_id: str) -> bool:
         return run_id in self._runs
@@ -62,17 +87,17 @@ class Registry:
             raise _unknown(run_id)
         return self._runs[run_id]
 
-    async def recorded(self, run_id: str, *, cancel: bool = False) -> RunReply:
+    async def recorded(self, run_id: str, *, cancel: bool = False) -> Stored:
         """A run that is not in memory. With `cancel`, the server that is running it is asked to end it."""
         try:
-            fields = await self._records.reply(run_id) if self._records else None
-            if self._records and fields and fields["status"] == "running" and cancel:
+            stored = await self._records.load(run_id) if self._records else None
+            if self._records and stored and stored.fields["status"] == "running" and cancel:
                 await self._records.ask_to_cancel(run_id)
-        except RecordsError as error:
+        except DatabaseError as error:
             raise CannotRun(f"The record of run {run_id[:80]!r} is out of reach. {error}") from None
-        if fields is None:
+        if stored is None:
             raise _unknown(run_id)
-        return RunReply(fields)
+        return stored
 
     def recent(self) -> list[dict[str, Any]]:
         """This server's runs alone."""
@@ -89,11 +114,11 @@ class Registry:
         listing, problems = Listing(), []
         try:
             ages |= await self._records.ages() if self._records else {}
-        except RecordsError as error:
+        except DatabaseError as error:
             problems.append(f"Only this server's runs are listed. {error}")
         for rank, run_id in enumerate(sorted(ages, key=ages.__getitem__, reverse=True)):
             try:
-                reply = await (own[run_id].current() if run_id in own else self.recorded(run_id))
+                reply = await own[run_id].current() if run_id in own else await self.recorded(run_id)
             except CannotRun as error:
                 problems.append(str(error))
                 reply = None
@@ -106,41 +131,44 @@ class Registry:
 
     def interrupt(self) -> None:
         """End every run, because the server is stopping."""
-        for run in self._unfinished():
+        for run in (*self.unfinished(), *self._drafts):
             run.interrupt()
 
     async def finished(self) -> None:
-        for run in self._unfinished():
+        for run in self.unfinished():
             await run.finished.wait()
 
     async def aclose(self) -> None:
         self.interrupt()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._record_again()
-        if self._records:
-            await self._records.aclose()
+        await self.record_again()
 
-    def _unfinished(self) -> list[Run]:
+    def unfinished(self) -> list[Run]:
         return [run for run in self._runs.values() if not run.finished.is_set()]
 
+    def unrecorded(self) -> list[Run]:
+        """Those that went on, or ended, while the records were out of reach."""
+        return [run for run in self._runs.values() if run.record and run.record.problem]
+
+    async def record_again(self) -> None:
+        await asyncio.gather(*(run.record.save() for run in self.unrecorded() if run.record))
+
     async def _see_through(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
-        await run.live(self._slots, execute)
+        await run.live(self._slots.taken_by(self), execute)
         self._forget_old()
         if self._records and run.record and not run.record.problem:
-            await self._record_again()
-            with contextlib.suppress(RecordsError):
+            await self.record_again()
+            with contextlib.suppress(DatabaseError):
                 await self._records.prune_if_due()
-
-    async def _record_again(self) -> None:
-        """Runs that ended while the records were out of reach."""
-        records = (run.record for run in self._runs.values())
-        await asyncio.gather(*(record.save() for record in records if record and record.problem))
 
     def _forget_old(self) -> None:
         finished = [run for run in self._runs.values() if run.finished.is_set()]
-        for run in finished[:-REMEMBERED_RUNS]:
-            del self._runs[run.id]
-        for run in finished[-REMEMBERED_RUNS:-REMEMBERED_WITH_IMAGES]:
+        # Its record says that it is running, and would say so for good.
+        owed = self.unrecorded() if self._records and self._records.shared else []
+        for run in finished[: -self._remembered]:
+            if run not in owed:
+                del self._runs[run.id]
+        for run in finished[-self._remembered : -REMEMBERED_WITH_IMAGES]:
             run.drop_images()
 
 

@@ -10,7 +10,8 @@ import time
 import pytest
 
 from corellium_bridge.audit import read_records, verify
-from corellium_mcp.runs import _database
+from corellium_mcp.database._presence import Presence
+from corellium_mcp.runs import _records
 from tests.support.virtual import World, on_virtual_clock
 
 CREATE = "POST /v1/instances"
@@ -167,7 +168,7 @@ async def test_a_server_that_ends_a_run_and_leaves_while_it_is_looked_for_was_no
             db.execute("UPDATE runs SET server = NULL")
             return False
 
-        monkeypatch.setattr(_database.Presence, "is_alive", has_just_left)
+        monkeypatch.setattr(Presence, "is_alive", has_just_left)
         async with world.server() as later:
             assert await later.call(run_id=done["run_id"]) == done
 
@@ -195,7 +196,7 @@ async def test_a_write_that_a_record_cannot_take_is_not_sent_and_the_end_is_reco
         assert (await later.call(run_id=run_id))["status"] == "done"
 
 
-@pytest.mark.parametrize(("spoil", "cause"), [("damage", "is damaged"), ("newer", "format version 2")])
+@pytest.mark.parametrize(("spoil", "cause"), [("damage", "is damaged"), ("newer", "format version 99")])
 @on_virtual_clock
 async def test_records_that_cannot_be_used_stop_no_run_and_are_left_alone(world, spoil, cause):
     async with world.server() as server:
@@ -205,7 +206,7 @@ async def test_records_that_cannot_be_used_stop_no_run_and_are_left_alone(world,
         file.write_bytes(b"not a database" * 100)
     else:
         with database(world) as db:
-            db.execute("PRAGMA user_version = 2")
+            db.execute("PRAGMA user_version = 99")
     spoiled = file.read_bytes()
     async with world.server() as server:
         reply, listing = await server.call(CREATE), await server.call()
@@ -229,7 +230,7 @@ async def test_a_folder_that_is_deleted_during_a_run_gets_all_of_its_changes_aga
 
 @on_virtual_clock
 async def test_old_records_go_but_never_a_running_one(world, monkeypatch):
-    monkeypatch.setattr(_database, "KEPT_RUNS", 2)
+    monkeypatch.setattr(_records, "KEPT_RUNS", 2)
     async with world.server() as patient:
         ids = [(await patient.call(600, wait_ms=0))["run_id"]]
         for _ in range(4):

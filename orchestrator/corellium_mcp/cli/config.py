@@ -10,10 +10,12 @@ from pathlib import Path
 import click
 import platformdirs
 
+from corellium_mcp.cli import _remote
 from corellium_mcp.cli.clients import CLIENTS, Launch, mcp_servers_json, own_command
 from corellium_mcp.cli.options import checked, current_settings, demo_option, env_file, env_file_option
 from corellium_mcp.settings import paths, values
 from corellium_mcp.settings._gathering import gather
+from corellium_mcp.settings._team import parse_public_url
 from corellium_mcp.settings.load import Reader, working_folder
 from corellium_mcp.settings.model import Settings
 from corellium_mcp.settings.names import PREFIX, TOKEN_NAMES
@@ -40,6 +42,19 @@ HOST_PLACEHOLDER = "<the address at which you log in to Corellium>"
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder whose files scripts may read. Repeatable.  [default: CORELLIUM_INPUT_DIRS, or a new one]",
 )
+@click.option("--url", metavar="URL", help="Connect to your team's shared service, and start no server here.")
+@click.option(
+    "--client-id",
+    metavar="ID",
+    help="With --url: the OAuth client that its operator registered, if there is one.",
+)
+@click.option(
+    "--callback-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help=f"With --url: the local port to which a sign-in returns.  [default: {_remote.DEFAULT_CALLBACK_PORT} with "
+    "--client-id, or else any]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the common mcpServers JSON for any client.")
 @demo_option
 @env_file_option
@@ -50,12 +65,22 @@ def command(
     input_dirs: tuple[Path, ...],
     as_json: bool,
     demo: bool,
+    url: str | None,
+    client_id: str | None,
+    callback_port: int | None,
 ) -> None:
     """Print ready configuration for an MCP client.
 
     Your current settings carry over, with absolute paths and a token file in place of the token.
-    The configuration goes to stdout and the instructions to stderr. Nothing is written.
+    With --url none is needed. The configuration goes to stdout and the instructions to stderr.
+    Nothing is written.
     """
+    if url is not None:
+        local = {"--host": host, "--token-file": token_file, "--input-dir": input_dirs, "--demo": demo}
+        _refuse_unused(local | {"--env-file": env_file()}, "with --url: the service has its own settings")
+        _print_remote(client, url, client_id, callback_port, as_json)
+        return
+    _refuse_unused({"--client-id": client_id, "--callback-port": callback_port}, "without --url")
     settings = checked(current_settings(demo=demo, need_tenant=False))
     named_file = env_file()
     # What --env-file sets stays in that file, which the server is told to read.
@@ -84,6 +109,37 @@ def command(
     for step in [*steps, *([] if as_json else [CLIENTS[client].where])]:
         click.echo(f"{step}\n", err=True)
     click.echo(mcp_servers_json(launch) if as_json else CLIENTS[client].render(launch))
+
+
+def _refuse_unused(options: dict[str, object], why: str) -> None:
+    for option, given in options.items():
+        if given:
+            raise click.UsageError(f"{option} would have no effect {why}.")
+
+
+def _print_remote(name: str, url: str, client_id: str | None, port: int | None, as_json: bool) -> None:
+    client = _remote.COMMON_JSON if as_json else _remote.REMOTE_CLIENTS[name]
+    try:
+        origin = parse_public_url(values.unquote(url))
+    except values.BadValue as error:
+        raise click.UsageError(f"--url {error}") from None
+    # Clients would expand a ${.
+    if client_id is not None and (not re.fullmatch(r"[!-~]+", client_id) or "${" in client_id):
+        raise click.UsageError("--client-id must be the id alone, in ASCII, with no space or ${.")
+    if client.own_callback:
+        _refuse_unused({"--callback-port": port}, f"for {name}, which returns to {client.own_callback}")
+    remote = _remote.Remote(
+        f"{origin}/mcp", client_id, port or (_remote.DEFAULT_CALLBACK_PORT if client_id else None)
+    )
+    registration = (
+        f"The sign-in provider must know {client_id} as a public client, with the redirect URI "
+        f"{client.own_callback or remote.callback}"
+        if client_id
+        else "If the sign-in provider registers no clients by itself, ask the operator for an id and add --client-id."
+    )
+    for step in filter(None, [registration, client.where]):
+        click.echo(f"{step}\n", err=True)
+    click.echo(client.render(remote))
 
 
 def _is_ours_to_set(option: str, given: object, settled: bool) -> bool:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 from corellium_bridge._questions import Answer
@@ -14,6 +15,7 @@ from corellium_bridge.audit._chain import Chain
 from corellium_bridge.audit._left_running import LeftRunning
 from corellium_bridge.audit._log import LOCK_SECONDS, AuditLog
 from corellium_bridge.audit._queue import AuditQueue
+from corellium_bridge.audit._spans import CallSpans
 from corellium_bridge.calls._resolve import Call
 from corellium_bridge.errors import CallError, NeverSent
 from corellium_bridge.masking import Masker
@@ -71,13 +73,15 @@ class Ledger:
         self.approvals: list[dict[str, Any]] = []
         self._blocked: dict[tuple[str, str], dict[str, Any]] = {}
         self._running = LeftRunning()
-        self._audit_path = audit.path if isinstance(audit, AuditLog) else "in the database"
+        self._audit_path = audit.path if isinstance(audit, AuditLog) else None
         self._audit = AuditQueue(audit) if isinstance(audit, AuditLog) else audit.queue()
         self._grant = grant
         self._masker = masker
         self._journal = journal
         self._announced: set[int] = set()
-        self._script_sha256 = hashlib.sha256(grant.script.encode("utf-8", "replace")).hexdigest()
+        self._script = grant.script.encode("utf-8", "replace")
+        self._script_sha256 = hashlib.sha256(self._script).hexdigest()
+        self._spans = CallSpans()
         self._begun = False
 
     @property
@@ -93,7 +97,7 @@ class Ledger:
             self._begun = True
             grant = self._grant
             flags = {"allow_destructive": grant.allow_destructive, "dry_run": grant.dry_run}
-            self._audit.put("script", self._of_this_run(flags | {"script": grant.script}))
+            self._audit.put("script", self._of_this_run(flags | {"script": self._script.decode()}))
 
     def plan(self, call: Call, verdict: Verdict) -> None:
         step = {"method": call.operation.method, "path": call.path, "effect": verdict.effect.value}
@@ -115,8 +119,9 @@ class Ledger:
                 "intent", self._of_this_run(_described(entry) | self._command(call, entry))
             )
         except OSError as error:
-            cause = _why_unwritable(error)
-            message = f"The write was not sent, because the audit log {self._audit_path} {cause}"
+            message = (
+                f"The write was not sent, because the audit log {_why_unwritable(self._audit_path, error)}"
+            )
             raise CallError(message, kind="refused") from None
         self._announced.add(entry.number)
         self._running.sending(entry.number, call)
@@ -173,6 +178,10 @@ class Ledger:
             **({"created": entry.created} if entry.created else {}),
         }
         self._audit.put("call", self._of_this_run(_described(entry) | outcome))
+        if (
+            entry.effect is not None
+        ):  # Otherwise it is no call to the tenant, and the script may have named it.
+            self._spans.ended(entry.operation, entry.started, entry.effect, entry.verdict, entry.status)
 
     async def aclose(self, seconds: float) -> None:
         """Wait this long for records that the audit log's lock has held up."""
@@ -211,15 +220,15 @@ def _may_have_acted(change: dict[str, Any] | None) -> bool:
     return change is not None and change["status"] in (UNKNOWN, 502, 504, *range(200, 300))
 
 
-def _why_unwritable(error: OSError) -> str:
+def _why_unwritable(path: Path | None, error: OSError) -> str:
+    if path is None:
+        return f"must have it first. {error.strerror}"
     if isinstance(error, BlockingIOError):
         return (
-            f"has been locked by another process for {LOCK_SECONDS} s. A suspended server or a backup may hold it: "
-            "resume or end that process, then try again."
+            f"{path} has been locked by another process for {LOCK_SECONDS} s. A suspended server or a backup may "
+            "hold it: resume or end that process, then try again."
         )
-    return (
-        f"cannot be written: {error.strerror}. Free some space, or set CORELLIUM_AUDIT_LOG to another file."
-    )
+    return f"{path} cannot be written: {error.strerror}. Free some space, or set CORELLIUM_AUDIT_LOG to another file."
 
 
 def _described(entry: CallRecord) -> dict[str, Any]:

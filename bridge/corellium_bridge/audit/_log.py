@@ -2,9 +2,10 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -76,7 +77,7 @@ class Verification:
 def read_records(path: Path) -> Iterator[dict[str, Any]]:
     """Every line that can be read, oldest first, without checking the chain. Raises OSError."""
     with path.open("rb") as log:
-        yield from filter(None, map(_parse, log))
+        yield from filter(None, map(parse, log))
 
 
 def verify(path: Path) -> Verification:
@@ -86,10 +87,10 @@ def verify(path: Path) -> Verification:
     unread: dict[int, bytes] = {}
     with path.open("rb") as log:
         for number, line in enumerate(log, 1):
-            if (record := _parse(line)) is None:
+            if (record := parse(line)) is None:
                 unread[number] = line.removesuffix(b"\n")
                 continue
-            if problem := _fault(number, line.removesuffix(b"\n"), record, head, unread):
+            if problem := _fault("Line", number, line.removesuffix(b"\n"), record, head, unread):
                 return Verification(count, head, tuple(explained), problem)
             explained += unread
             count, head, unread = count + 1, record["hash"], {}
@@ -98,17 +99,30 @@ def verify(path: Path) -> Verification:
     return Verification(count, head, (*explained, *unread), problem)
 
 
+def verify_rows(rows: Iterable[tuple[int, bytes]]) -> Verification:
+    """A database's records, each with its number. No crash tears a row."""
+    count, head = 0, FIRST_PREVIOUS
+    for number, line in rows:
+        if (record := parse(line)) is None:
+            return Verification(count, head, problem=f"Row {number} is not an audit record.")
+        if problem := _fault("Row", number, line, record, head, {}):
+            return Verification(count, head, problem=problem)
+        count, head = count + 1, record["hash"]
+    return Verification(count, head)
+
+
 def _fault(
-    number: int, line: bytes, record: dict[str, Any], head: str, unread: dict[int, bytes]
+    unit: str, number: int, line: bytes, record: dict[str, Any], head: str, unread: dict[int, bytes]
 ) -> str | None:
+    place = f"{unit} {number}"
     if record.get("version") != VERSION:
-        return f"Line {number} has format version {record.get('version')}. Upgrade corellium-mcp to check it."
+        return f"{place} has format version {record.get('version')}. Upgrade corellium-mcp to check it."
     if _sha256(line[:-HASH_SUFFIX_BYTES] + b"}") != record["hash"]:
-        return f"Line {number} was changed: its hash does not match its content."
+        return f"{place} was changed: its hash does not match its content."
     if unread and record.get("torn_sha256") != _sha256(b"\n".join(unread.values())):
         return f"Line {min(unread)} is damaged, and no crash was recorded there."
     if record.get("previous") != head:
-        return f"Line {number} does not follow the one before: lines were removed, added or reordered."
+        return f"{place} does not follow the one before: {unit.lower()}s were removed, added or reordered."
     return None
 
 
@@ -121,14 +135,28 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
+def unlinked(event: str, fields: dict[str, Any]) -> bytes:
+    """A record that has no place in a chain yet."""
+    record = {"version": VERSION, "time": fields.get("time") or timestamp(), "event": event, **fields}
+    try:
+        return orjson.dumps(record)
+    except orjson.JSONEncodeError:  # A lone surrogate, which UTF-8 cannot hold, becomes a question mark.
+        return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+
+
+def linked(record: bytes, previous: str) -> tuple[bytes, str]:
+    """The whole record, and its hash."""
+    content = b"".join((record[:-1], b',"previous":', orjson.dumps(previous)))
+    digest = _sha256(content + b"}")
+    return b"".join((content, HASH_FIELD, digest.encode(), b'"}')), digest
+
+
 def _line(event: str, fields: dict[str, Any], previous: str) -> tuple[bytes, str]:
-    now = fields.get("time") or timestamp()
-    content = orjson.dumps({"version": VERSION, "time": now, "event": event, **fields, "previous": previous})
-    digest = _sha256(content)
-    return b"".join((content[:-1], HASH_FIELD, digest.encode(), b'"}\n')), digest
+    record, digest = linked(unlinked(event, fields), previous)
+    return record + b"\n", digest
 
 
-def _parse(line: bytes) -> dict[str, Any] | None:
+def parse(line: bytes) -> dict[str, Any] | None:
     try:
         record = orjson.loads(line)
     except ValueError:
@@ -145,7 +173,7 @@ def _read_tail(descriptor: int) -> tuple[str, bytes, bool]:
         tail = os.pread(descriptor, size - start, start)
         lines = tail.removesuffix(b"\n").split(b"\n")
         for index in range(len(lines) - 1, 0 if start else -1, -1):
-            if record := _parse(lines[index]):
+            if record := parse(lines[index]):
                 return record["hash"], b"\n".join(lines[index + 1 :]), tail.endswith(b"\n")
         if not start:
             return FIRST_PREVIOUS, b"\n".join(lines), tail.endswith(b"\n")

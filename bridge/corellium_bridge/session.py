@@ -65,8 +65,8 @@ class Session:
         """Without a caller, the token and the ceiling are those that the bridge was made with."""
         caller = caller or Caller(bridge.upstream.tenant.token, bridge.settings.ceiling)
         settings = replace(bridge.settings, ceiling=caller.ceiling)
-        upstream = self._upstream = bridge.upstream.with_token(caller.token)
-        store = store_for(upstream.tenant, settings)
+        upstream = self._upstream = bridge.upstream.with_token(caller.token, caller.token_advice)
+        store = caller.store or store_for(upstream.tenant, settings)
         self.grant = grant
         self.limits = settings.limits
         self.masker = Masker(caller.token)

@@ -8,36 +8,17 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import orjson
 
+from corellium_bridge._storing import Artifact
 from corellium_bridge.config import BridgeSettings, Tenant
 from corellium_bridge.errors import CallError
 
 INDEX_NAME = ".index.jsonl"
 INDEX_VERSION = 1
 DRAFT_PREFIX = ".unfinished-artifact-"
-SEALED = "sealed"
-
-
-@dataclass(frozen=True)
-class Artifact:
-    name: str
-    path: str
-    bytes: int
-    sha256: str
-    kind: str
-    """`image`, `pcap`, `json`, `text`, `binary`, or `sealed` for a file that only the person may read."""
-    source: str | None = None
-    """Where it came from: its path on the device, in an archive or on this machine, or its URL without the query."""
-
-    @property
-    def sealed(self) -> bool:
-        return self.kind == SEALED
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,11 @@ class ArtifactShow(ArtifactRef):
     """The image as it is to be shown. Without it, a parser makes that."""
 
 
-class ArtifactPart(Message):
+class ArtifactName(Message):
     name: str
+
+
+class ArtifactPart(ArtifactName):
     key: str | int | None = None
     more: bool = False
 

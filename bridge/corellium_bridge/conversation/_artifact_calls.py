@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import itertools
 import tempfile
 import warnings
 from collections.abc import Awaitable, Callable
@@ -15,9 +14,9 @@ from corellium_bridge import jsonio
 from corellium_bridge._offload import in_thread
 from corellium_bridge._outcome import Shown
 from corellium_bridge.analysis._parsers import Parsers
-from corellium_bridge.artifacts import open_artifact
 from corellium_bridge.artifacts._writing import Draft
 from corellium_bridge.calls._messages import (
+    ArtifactName,
     ArtifactOpen,
     ArtifactParse,
     ArtifactPart,
@@ -48,6 +47,7 @@ class ArtifactCalls:
         self.parsers = Parsers(session.limits)
         self._session = session
         self._artifacts = session.artifacts
+        self._store = session.artifacts.kept
         self._drafts: dict[str | int | None, Draft | None] = {}
         self._showing = asyncio.Lock()
         self.handlers: dict[str, Callable[[Header, bytes], Awaitable[Reply]]] = {
@@ -59,6 +59,7 @@ class ArtifactCalls:
             "artifacts.show": self._show,
             "artifacts.parse": self._parse,
             "artifacts.identify": self._identify,
+            "artifacts.uploadUrl": self._upload_url,
         }
 
     async def call(self, header: Header, payload: bytes) -> Reply:
@@ -77,12 +78,8 @@ class ArtifactCalls:
     async def _list(self, header: Header, payload: bytes) -> Reply:
         if not isinstance(run := header.get("run"), str | None):
             raise CallError("`run` is a run's id, as a reply's `run_id` gives it.")
-
-        def listed() -> list[bytes]:
-            items = itertools.islice(self._artifacts.visible(run), MAX_LISTED + 1)
-            return [orjson.dumps(item.to_json()) for item in items]
-
-        rows = await asyncio.to_thread(listed)
+        items = await self._store.newest(MAX_LISTED + 1, run_id=run)
+        rows = await asyncio.to_thread(lambda: [orjson.dumps(item.to_json()) for item in items])
         if run is not None and not rows:
             self._warn(f"No run with the id {run[:80]!r} has left an artifact.")
         if len(rows) > MAX_LISTED:
@@ -98,10 +95,8 @@ class ArtifactCalls:
     async def _read(self, header: Header, payload: bytes) -> Reply:
         wanted = checked(ArtifactRange, header)
         artifact = await self._artifacts.locate(wanted.path)
-        with open_artifact(artifact) as file:
-            file.seek(min(wanted.offset, artifact.bytes))
-            length = MAX_READ_BYTES if wanted.length is None else min(wanted.length, MAX_READ_BYTES)
-            data = await in_thread(min(length, artifact.bytes), file.read, length)
+        length = MAX_READ_BYTES if wanted.length is None else min(wanted.length, MAX_READ_BYTES)
+        data = await self._store.read(artifact, wanted.offset, length)
         return Reply("bytes", data=data, size=len(data))
 
     async def _save(self, header: Header, payload: bytes) -> Reply:
@@ -120,7 +115,7 @@ class ArtifactCalls:
         try:
             await self._artifacts.extend(draft, payload)
             if not part.more:
-                return Reply.of(self._artifacts.finish(draft))
+                return Reply.of(await self._artifacts.complete(draft))
         except BaseException:
             draft.close()
             raise
@@ -131,10 +126,13 @@ class ArtifactCalls:
         asked = checked(ArtifactOpen, header)
         return Reply.of(await self._session.sources.bring_in(asked.source, asked.name))
 
+    async def _upload_url(self, header: Header, payload: bytes) -> Reply:
+        return Reply("value", await self._artifacts.upload_url(checked(ArtifactName, header).name))
+
     async def _show(self, header: Header, payload: bytes) -> Reply:
         asked = checked(ArtifactShow, header)
         artifact = await self._artifacts.locate(asked.path)
-        open_artifact(artifact).close()
+        await self._store.read(artifact, 0, 0)  # Refuses a sealed one.
         async with self._showing:
             if len(self.shown) >= MAX_SHOWN:
                 raise CallError(
@@ -142,7 +140,7 @@ class ArtifactCalls:
                 )
             scaled = asked.scaled
             if scaled is None:
-                with open_artifact(artifact) as file:
+                with await self._store.open(artifact) as file:
                     scaled = jsonio.loads(await self.parsers.parse(file, "image"))
                 for warning in scaled["warnings"]:
                     self._warn(f"{artifact.name}: {warning}")
@@ -153,7 +151,7 @@ class ArtifactCalls:
     async def _parse(self, header: Header, payload: bytes) -> Reply:
         job = checked(ArtifactParse, header)
         with contextlib.ExitStack() as opened:
-            file = opened.enter_context(open_artifact(await self._artifacts.locate(job.path)))
+            file = opened.enter_context(await self._store.open(await self._artifacts.locate(job.path)))
             member = str((job.options or {}).get("path")) if job.format == "extract" else None
             draft = (
                 None
@@ -164,10 +162,8 @@ class ArtifactCalls:
             answer = await self.parsers.parse(file, job.format, job.options, sink)
             data = await in_thread(len(answer), self._session.masker.raw, answer)
             if draft:
-                data = b'{"artifact":%s,"answer":%s}' % (
-                    orjson.dumps(self._artifacts.finish(draft).to_json()),
-                    data,
-                )
+                made = await self._artifacts.complete(draft)
+                data = b'{"artifact":%s,"answer":%s}' % (orjson.dumps(made.to_json()), data)
         return Reply("json", data=data, size=len(data))
 
     async def _identify(self, header: Header, payload: bytes) -> Reply:

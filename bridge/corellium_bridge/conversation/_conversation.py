@@ -58,6 +58,7 @@ class Conversation:
                 "op": "run",
                 "code": grant.script,
                 "dryRun": grant.dry_run,
+                "shared": self._session.bridge.settings.inputs.shared,
                 "maxFrameBytes": self._limits.json_bytes,
                 "maxLogBytes": self._limits.log_bytes,
                 "api": self._session.bridge.members,

@@ -4,7 +4,7 @@ import io
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
-from corellium_bridge.artifacts import Artifact, open_artifact
+from corellium_bridge.artifacts import Artifact
 from corellium_bridge.artifacts._writing import RunArtifacts
 from corellium_bridge.calls._messages import Source
 from corellium_bridge.config import BridgeSettings
@@ -23,7 +23,9 @@ class InputLoader:
     async def check(self, content: bytes | Source) -> None:
         """Refuse what `open` would, without downloading."""
         if isinstance(content, Source) and content.url is not None:
-            self._downloader.check(content.url)
+            await self._downloader.vet(content.url)
+        elif isinstance(content, Source) and content.artifact is not None and content.local is None:
+            await self._artifacts.kept.read(await self.bring_in(content), 0, 0)
         else:
             (await self.open(content)).close()
 
@@ -31,7 +33,7 @@ class InputLoader:
         if isinstance(content, bytes):
             return io.BytesIO(content)
         if content.local is None:
-            return open_artifact(await self.bring_in(content))
+            return await self._artifacts.kept.open(await self.bring_in(content))
         file = open_local(content.local, self._settings)
         try:
             # On a device the token would be one shell command away from the script.

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
+from corellium_bridge._storing import HOW_TO_UPLOAD
 from corellium_bridge.config import BridgeSettings
 from corellium_bridge.errors import CallError
 
@@ -13,6 +14,11 @@ APP_PACKAGES = (".ipa", ".apk", ".xapk", ".apks", ".aab")
 
 def open_local(path: str, settings: BridgeSettings) -> BinaryIO:
     """Raises CallError. A refusal does not tell whether the file exists."""
+    if settings.inputs.shared:
+        raise CallError(
+            f"{path[:300]!r} is not on offer: this is a shared service, which reads no local file. {HOW_TO_UPLOAD}",
+            kind="refused",
+        )
     if "\0" in path:
         raise CallError("A file's path cannot hold a NUL character.")
     named = Path.home() / path[2:] if path.startswith("~/") else Path(path)

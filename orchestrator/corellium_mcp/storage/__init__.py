@@ -1,0 +1,1 @@
+"""What the shared service keeps beside its runs: artifacts, uploads and the audit chain."""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+from abc import ABC, abstractmethod
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,10 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
+from corellium_bridge._storing import Store
+from corellium_bridge.artifacts._folder import FolderStore
 from corellium_mcp import resources, tools
+from corellium_mcp._calls import Calls
 from corellium_mcp._elicitation import AskAndCallAgain, answered_by, way_to_ask
 from corellium_mcp.confirmation import Confirmation
 from corellium_mcp.runs.reply import RunReply, plain_reply
@@ -30,15 +34,20 @@ Context = ServerRequestContext[Any]
 WARM_UP_DELAY_SECONDS = 0.02
 
 
-class Handlers:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+class _Handlers(ABC):
+    def __init__(self) -> None:
         self._confirmation = Confirmation()
+
+    @abstractmethod
+    def _calls(self, context: Context) -> Calls: ...
+
+    @abstractmethod
+    def _store(self, context: Context) -> Store: ...
 
     async def list_tools(
         self, context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        asyncio.get_running_loop().call_later(WARM_UP_DELAY_SECONDS, self._service.warm_up)
+        asyncio.get_running_loop().call_later(WARM_UP_DELAY_SECONDS, self._calls(context).warm_up)
         return types.ListToolsResult(tools=tools.TOOLS)
 
     async def call_tool(
@@ -49,25 +58,23 @@ class Handlers:
         if params.name == tools.RUN.name:
             return await self._run(context, params, given)
         if params.name == tools.SEARCH.name:
-            return await self._search(given)
+            return await self._search(context, given)
         raise MCPError(types.INVALID_PARAMS, f"The tools are {tools.SEARCH.name} and {tools.RUN.name}.")
 
     async def list_resources(
         self, context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        return await asyncio.to_thread(
-            resources.list_resources, self._service.artifacts, params.cursor if params else None
-        )
+        return await resources._list(self._store(context), params.cursor if params else None)
 
     async def read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        return await asyncio.to_thread(resources.read_resource, self._service.artifacts, params.uri)
+        return await resources._read(self._store(context), params.uri)
 
-    async def _search(self, given: dict[str, Any]) -> types.CallToolResult:
+    async def _search(self, context: Context, given: dict[str, Any]) -> types.CallToolResult:
         try:
             asked = tools.SearchArguments.model_validate(given)
-            answer = await self._service.search(asked.query, asked.detail, asked.kind, asked.limit)
+            answer = await self._calls(context).search(asked.query, asked.detail, asked.kind, asked.limit)
         except ValidationError as error:
             return _text(_bad_arguments(error, tools.SearchArguments), is_error=True)
         except ValueError as error:
@@ -85,25 +92,42 @@ class Handlers:
         async def report(seconds: float, message: str) -> None:
             await context.session.report_progress(seconds, None, message)
 
-        if self._service.needs_confirmation(arguments):
+        calls = self._calls(context)
+        if calls.needs_confirmation(arguments):
             answer = await self._confirmation.answer(context, params, str(arguments.code))
             if isinstance(answer, types.InputRequiredResult):
                 return answer
-            return _result(await self._service.run(arguments, on_progress=report, confirmed=answer))
+            return _result(await calls.run(arguments, on_progress=report, confirmed=answer))
         put = way_to_ask(context, params)
         try:
             if answered := answered_by(params):
-                return _result(await self._service.resume(arguments, answered, report, put))
-            return _result(await self._service.run(arguments, on_progress=report, put=put))
+                return _result(await calls.resume(arguments, answered, report, put))
+            return _result(await calls.run(arguments, on_progress=report, put=put))
         except AskAndCallAgain as question:
             return question.result
 
 
+class Handlers(_Handlers):
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service = service
+
+    def _calls(self, context: Context) -> Calls:
+        return self._service
+
+    def _store(self, context: Context) -> Store:
+        return FolderStore(self._service.artifacts)
+
+
 def create_server(service: Service) -> Server[Any]:
-    handlers = Handlers(service)
+    return _server_of(Handlers(service))
+
+
+def _server_of(handlers: _Handlers) -> Server[Any]:
     return Server(
         "corellium-mcp",
         version=version("corellium-mcp"),
+        get_tool_input_schema={tool.name: tool.input_schema for tool in tools.TOOLS}.get,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_resources=handlers.list_resources,

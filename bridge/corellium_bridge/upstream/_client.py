@@ -76,11 +76,13 @@ class Upstream:
         self.tenant = tenant
         self._limits = limits
         self._transport = transport
+        self._token_advice = TOKEN_ADVICE
         self._lanes = Lanes(httpx.URL(tenant.origin), tenant.ssl_context())
 
-    def with_token(self, token: str) -> Self:
-        """The same tenant and the same connections, for another caller."""
+    def with_token(self, token: str, advice: str | None = None) -> Self:
+        """The same tenant and the same connections, for another caller. `advice` is for when the token fails."""
         twin = copy.copy(self)
+        twin._token_advice = advice or TOKEN_ADVICE
         twin.tenant = replace(self.tenant, token=token)
         return twin
 
@@ -178,7 +180,7 @@ class Upstream:
         message = f"The tenant answered {response.status_code} {response.reason_phrase}".strip()
         message += f": {str(said)[:400].rstrip('.')}." if said else "."
         error = _TenantError(
-            masker.text(f"{message} {_advice(response)}".strip()),
+            masker.text(f"{message} {_advice(response, self._token_advice)}".strip()),
             kind="tenant",
             status=response.status_code,
             body=body,
@@ -236,9 +238,9 @@ def _gist(page: str) -> str:
     return " ".join(re.sub(r"(?s)<(style|script).*?</\1>|<[^<>]*>", " ", page[: 8 * KIB]).split())[:400]
 
 
-def _advice(response: httpx.Response) -> str:
+def _advice(response: httpx.Response, token_advice: str) -> str:
     if response.status_code in (401, 403):
-        return TOKEN_ADVICE
+        return token_advice
     if 300 <= response.status_code < 400:
         elsewhere = re.match(r"\w+://[^/?#]*", response.headers.get("location", ""))
         place = f" to {elsewhere[0]}" if elsewhere else ""

@@ -38,7 +38,9 @@ def read_groups(path: Path, server: Ceiling) -> list[Group]:
         raise BadValue(f"is not TOML: {error}. Text goes between straight double quotes.") from None
     tables = document.pop("group", None)
     if document:
-        raise BadValue(f"has the unknown key {next(iter(document))!r}. Every key goes under a [[group]] line.")
+        raise BadValue(
+            f"has the unknown key {next(iter(document))!r}. Every key goes under a [[group]] line."
+        )
     if not isinstance(tables, list) or not tables:
         raise BadValue('lets nobody in. Add a line [[group]], with two brackets, and under it name = "…".')
     groups: dict[str, Group] = {}

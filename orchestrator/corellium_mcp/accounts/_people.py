@@ -69,7 +69,9 @@ class People:
     def _group_of(self, claims: Mapping[str, Any]) -> Group:
         self.refresh()
         if self.problem:
-            raise NotAdmitted("The access file has a mistake. The operator must mend it: see the server's log.")
+            raise NotAdmitted(
+                "The access file has a mistake. The operator must mend it: see the server's log."
+            )
         if (held := _claim(claims, self._team.groups_claim)) is None:
             raise NotAdmitted(
                 f"The sign-in has no `{self._team.groups_claim}` claim, so it names no group. The operator must "

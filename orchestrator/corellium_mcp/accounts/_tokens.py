@@ -16,10 +16,6 @@ _VERSION = b"\x01"
 _NONCE_BYTES = 12
 
 
-class UnreadableToken(Exception):
-    """It was stored under another key, or for another tenant."""
-
-
 def keys_for(purpose: str, team: TeamSettings) -> list[bytes]:
     """32 bytes from each secret key, the current one first. No two purposes share a key."""
     secrets = filter(None, (team.secret_key, team.other_secret_key))
@@ -43,12 +39,9 @@ class Tokens:
         await self._database.write(lambda db: db.execute(query, row).rowcount)
 
     async def get(self, person: str) -> str | None:
-        """Raises UnreadableToken."""
-        if (row := await self._row(person)) is None:
-            return None
-        if (token := self._open(person, row[0], self._ciphers)) is None:
-            raise UnreadableToken
-        return token
+        """None also for one that was stored under another key, or for another tenant."""
+        row = await self._row(person)
+        return self._open(person, row[0], self._ciphers) if row else None
 
     async def entered(self, person: str) -> float | None:
         """When, if they have one that can be used."""
@@ -94,7 +87,9 @@ class Tokens:
         body = sealed.removeprefix(_VERSION)
         for cipher in ciphers:
             try:
-                return cipher.decrypt(body[:_NONCE_BYTES], body[_NONCE_BYTES:], self._context(person)).decode()
+                return cipher.decrypt(
+                    body[:_NONCE_BYTES], body[_NONCE_BYTES:], self._context(person)
+                ).decode()
             except (InvalidTag, ValueError):
                 continue
         return None

@@ -68,6 +68,7 @@ class Run:
         self.warnings: list[str] = []
         self._loop = asyncio.get_running_loop()
         self._began = self._loop.time()
+        self._turn_came: float | None = None
         self._level = level
         self._error: str | None = None
         self._execution: Execution | None = None
@@ -106,7 +107,8 @@ class Run:
     def await_sandbox(self) -> None:
         """A cold start is not the script's time, or a short timeout_ms would end it before its first line."""
         self.stage = "Starting a sandbox"
-        self._seconds_left -= self.seconds
+        self._turn_came = self.seconds
+        self._seconds_left -= self._turn_came
         self._expire_in(self._seconds_left + START_ALLOWANCE_SECONDS)
 
     async def perform(self, guest: Guest, execution: "Execution") -> None:
@@ -189,6 +191,10 @@ class Run:
     @property
     def seconds(self) -> float:
         return self._loop.time() - self._began
+
+    @property
+    def queued_seconds(self) -> float:
+        return self.seconds if self._turn_came is None else self._turn_came
 
     async def _conclude(self) -> None:
         self._was_early = self._execution is not None and self._execution.awaits_answers

@@ -16,7 +16,7 @@ KEPT_RUNS = 1000
 KEPT_SECONDS = 30 * 24 * 3600
 _RUNS_BETWEEN_PRUNES = 50
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
-_OWN = "(SELECT id FROM runs WHERE id = ? AND audience = ?)"
+OWN_RUN = "(SELECT id FROM runs WHERE id = ? AND audience = ?)"
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Records:
             return stored
         if self.shared:
             # Its server may only be out of touch. Once anyone has been told that it failed, it sends no more.
-            await self._update("UPDATE runs SET given_up = 1 WHERE id = ?", run_id)
+            await self.change("UPDATE runs SET given_up = 1 WHERE id = ?", run_id)
         # Read again: the server may have ended the run, and then left, since the first reading.
         return (await self.database.read(partial(self._read, run_id, True)))[0]
 
@@ -150,16 +150,16 @@ class Records:
         return await self.database.read(lambda db: dict(db.execute(query, (self.audience,)).fetchall()))
 
     async def ask_to_cancel(self, run_id: str) -> None:
-        await self._update(f"UPDATE runs SET cancel = 1 WHERE id = {_OWN}", run_id, self.audience)
+        await self.change(f"UPDATE runs SET cancel = 1 WHERE id = {OWN_RUN}", run_id, self.audience)
 
     async def answer(self, run_id: str, question_id: str, answer: Answer) -> bool:
         """The first answer stands."""
-        query = f"UPDATE questions SET answer = ? WHERE run = {_OWN} AND id = ? AND answer IS NULL"
-        return await self._update(query, answer, run_id, self.audience, question_id)
+        query = f"UPDATE questions SET answer = ? WHERE run = {OWN_RUN} AND id = ? AND answer IS NULL"
+        return await self.change(query, answer, run_id, self.audience, question_id)
 
     async def leave_to_page(self, run_id: str, question_id: str) -> None:
-        query = f"UPDATE questions SET on_page = 1 WHERE run = {_OWN} AND id = ?"
-        await self._update(query, run_id, self.audience, question_id)
+        query = f"UPDATE questions SET on_page = 1 WHERE run = {OWN_RUN} AND id = ?"
+        await self.change(query, run_id, self.audience, question_id)
 
     async def orders(self, run_id: str) -> Orders:
         query = (
@@ -189,7 +189,8 @@ class Records:
                 db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
         self.database.forget_dead(db)
 
-    async def _update(self, query: str, *values: object) -> bool:
+    async def change(self, query: str, *values: object) -> bool:
+        """Whether any row was changed."""
         return await self.database.write(lambda db: db.execute(query, values).rowcount > 0)
 
     async def _load_each(self, query: str, *values: object) -> list[Stored]:

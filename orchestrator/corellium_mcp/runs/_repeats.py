@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from corellium_mcp.database._base import Connection
-from corellium_mcp.runs._records import Records, Update
+from corellium_mcp.runs._records import OWN_RUN, Records, Update
 
 REPEAT_SECONDS = 120
 """How long after a break, or after a reply was due, a repeat is known."""
@@ -39,15 +39,22 @@ class Attempt:
                 return run_id
             await asyncio.sleep(_DOUBT_POLL_SECONDS)
 
-    async def settle(self, run_id: str, *, delivered: bool) -> None:
-        def write(db: Connection) -> None:
-            if delivered:
-                db.execute("DELETE FROM calls WHERE run = ? AND id = ?", (run_id, self.id))
-            else:
-                query = "UPDATE calls SET cut_off = ?, expires = ? WHERE run = ? AND id = ?"
-                db.execute(query, (now := time.time(), now + REPEAT_SECONDS, run_id, self.id))
+    async def take_over(self, run_id: str) -> str:
+        """For a call that comes back with the answer to its run's question."""
+        query = f"UPDATE calls SET id = ?, expires = ?, cut_off = NULL WHERE run = {OWN_RUN}"
+        await self.records.change(query, self.id, self._expires, run_id, self.records.audience)
+        return run_id
 
-        await self.records.database.write(write)
+    async def settle(self, run_id: str, *, delivered: bool) -> None:
+        if delivered:
+            await self.records.change("DELETE FROM calls WHERE run = ? AND id = ?", run_id, self.id)
+        else:
+            query = "UPDATE calls SET cut_off = ?, expires = ? WHERE run = ? AND id = ?"
+            await self.records.change(query, now := time.time(), now + REPEAT_SECONDS, run_id, self.id)
+
+    @property
+    def _expires(self) -> float:
+        return self.came + self.wait_seconds + REPEAT_SECONDS
 
     def _claim(self, run: Update, db: Connection) -> str | None:
         """None while it is too early to say."""
@@ -58,7 +65,6 @@ class Attempt:
             "WHERE fingerprint = ? AND audience = ? ORDER BY cut_off IS NULL, started",
             (self.fingerprint, self.records.audience),
         ).fetchall()
-        expires = self.came + self.wait_seconds + REPEAT_SECONDS
         for run_id, started, server, cut_off, known_until in twins:
             is_alive = server is not None and database.is_alive(db, server)
             if known_until < self.came and not is_alive:
@@ -68,10 +74,11 @@ class Attempt:
                 return None
             if cut_off or not is_alive or self.came - started > _TOGETHER_SECONDS:
                 query = "UPDATE calls SET id = ?, expires = ?, cut_off = NULL WHERE run = ?"
-                if db.execute(query, (self.id, expires, run_id)).rowcount:
+                if db.execute(query, (self.id, self._expires, run_id)).rowcount:
                     return str(run_id)
         self.records.write(run, db)
         db.execute(
-            "INSERT INTO calls VALUES (?, ?, ?, ?, NULL)", (run.run_id, self.id, self.fingerprint, expires)
+            "INSERT INTO calls VALUES (?, ?, ?, ?, NULL)",
+            (run.run_id, self.id, self.fingerprint, self._expires),
         )
         return run.run_id

@@ -33,6 +33,8 @@ REMEMBERED_RUNS = 200
 REMEMBERED_WITH_IMAGES = 10
 _REMEMBERED_OF_A_PERSON = 20
 
+_Observer = contextlib.AbstractContextManager[None]
+
 
 class Registry:
     def __init__(
@@ -73,9 +75,11 @@ class Registry:
             if run.id not in self._runs:
                 run.cancel()
 
-    def launch(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
+    def launch(
+        self, run: Run, execute: Callable[[Run], Awaitable[None]], observer: _Observer | None = None
+    ) -> None:
         self._runs[run.id] = run
-        task = asyncio.create_task(self._see_through(run, execute))
+        task = asyncio.create_task(self._see_through(run, execute, observer or contextlib.nullcontext()))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -153,8 +157,11 @@ class Registry:
     async def record_again(self) -> None:
         await asyncio.gather(*(run.record.save() for run in self.unrecorded() if run.record))
 
-    async def _see_through(self, run: Run, execute: Callable[[Run], Awaitable[None]]) -> None:
-        await run.live(self._slots.taken_by(self), execute)
+    async def _see_through(
+        self, run: Run, execute: Callable[[Run], Awaitable[None]], observer: _Observer
+    ) -> None:
+        with observer:
+            await run.live(self._slots.taken_by(self), execute)
         self._forget_old()
         if self._records and run.record and not run.record.problem:
             await self.record_again()

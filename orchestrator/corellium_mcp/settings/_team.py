@@ -69,7 +69,7 @@ def parse_address(text: str) -> Address:
 
 def parse_public_url(text: str) -> str:
     if urlsplit(_secure(text)).path.rstrip("/") not in ("", "/mcp"):
-        raise BadValue("must have no path. Give the service a host name of its own.")
+        raise BadValue("must have no path but /mcp. The service needs a host name of its own.")
     return values.parse_origin(text)
 
 

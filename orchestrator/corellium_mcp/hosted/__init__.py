@@ -1,0 +1,1 @@
+"""The shared service on HTTP: `serve --http`."""

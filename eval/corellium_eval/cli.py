@@ -17,7 +17,10 @@ COMMANDS = {
     "search": ("search", "Measure how well corellium_search ranks."),
     "bench": ("bench", "Measure speed and memory against baselines."),
     "soak": ("soak", "Look for leaks over many runs with injected faults."),
+    "team-bench": ("team._bench", "Measure the shared service under a team's load."),
+    "team-soak": ("team._soak", "Look for repeated writes and lost records as replicas fail."),
 }
+_EXTRAS = {"pydantic_ai": "providers", "psycopg": "eval,service", "boto3": "eval,service"}
 
 
 class Commands(LazyGroup):
@@ -37,7 +40,7 @@ class Commands(LazyGroup):
         except ModuleNotFoundError as error:
             if (error.name or "").startswith("corellium_"):
                 raise
-            extra = "providers" if error.name == "pydantic_ai" else "eval"
+            extra = _EXTRAS.get(error.name or "", "eval")
             raise click.ClickException(
                 f"{error.name} is not installed. Run: pip install 'corellium-mcp[{extra}]'"
             ) from error

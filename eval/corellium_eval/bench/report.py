@@ -6,11 +6,12 @@ import platform
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from corellium_eval.bench.model import OURS, Plan, Result, Series, Verdict
+from corellium_eval.bench.model import OURS, Result, Series, Verdict
 
 FORMAT_VERSION = 1
 _OURS_COLOUR, _OTHER_COLOUR = "#1f6fb2", "#9aa5b1"
@@ -33,7 +34,8 @@ def judgement(verdict: Verdict) -> str:
     return f"{verdict.subject}: {_rounded(verdict.value)}{verdict.unit} (target {verdict.target}, {outcome})"
 
 
-def write(folder: Path, plan: Plan, results: Mapping[str, Result]) -> None:
+def write(folder: Path, plan: Any, results: Mapping[str, Result]) -> None:
+    """`plan` is the dataclass that says what was measured."""
     folder.mkdir(parents=True, exist_ok=True)
     record = {
         "version": FORMAT_VERSION,

@@ -16,9 +16,9 @@ from typing import Any
 import psutil
 from docker.errors import NotFound
 from mcp import Client, StdioServerParameters
-from mcp.types import TextContent
 
 from corellium_bridge.config import Tenant
+from corellium_eval.bench._caller import Caller
 from corellium_eval.errors import EvalError
 from corellium_mcp.sandbox.docker._api import connect as connect_docker
 from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL
@@ -31,37 +31,16 @@ _QUIET_SECONDS = 0.5
 _QUIET_CPU_SECONDS = 0.03
 
 
-class Server:
+class Server(Caller):
     """One connected MCP server with a `corellium_run` tool."""
 
     def __init__(self, client: Client, process: psutil.Process, folder: Path, level: str | None) -> None:
+        super().__init__(client)
         self.process = process
         self._in_containers = level in ("gvisor", "docker")
-        self._client = client
         self._folder = folder
         self._owner = Owner.of(process.pid)
         self.audit_log = folder / _AUDIT_LOG
-
-    async def call(self, **arguments: object) -> dict[str, Any]:
-        result = await self._client.call_tool("corellium_run", arguments)
-        text = next(block.text for block in result.content if isinstance(block, TextContent))
-        reply: dict[str, Any] = json.loads(text)
-        return reply
-
-    async def search(self, query: str) -> None:
-        if (await self._client.call_tool("corellium_search", {"query": query})).is_error:
-            raise EvalError(f"The search for {query!r} failed.")
-
-    async def finish(self, reply: dict[str, Any]) -> dict[str, Any]:
-        while reply["status"] == "running":
-            reply = await self.call(run_id=reply["run_id"])
-        return reply
-
-    async def result_of(self, code: str) -> Any:
-        reply = await self.finish(await self.call(code=code))
-        if not reply["ok"]:
-            raise EvalError(f"A script failed: {reply['error']}")
-        return reply["result"]
 
     def containers(self) -> list[dict[str, Any]]:
         with connect_docker() as docker:

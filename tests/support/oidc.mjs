@@ -12,7 +12,7 @@ const LOGIN = `<!doctype html><title>Test provider</title><form method="post">
 // What this stores outlasts a change of settings.
 class Adapter extends MemoryAdapter {}
 
-function configure({ accounts, audience, clients, dynamic, keys, opaque, scopes }) {
+function configure({ accounts, audience, clients, dynamic, keys, opaque, scopes, userinfo_only }) {
   const claims = (id) => ({ email: `${id}@example.com`, groups: accounts[id] ?? undefined });
   const hour = 3600;
   return new Provider(issuer, {
@@ -31,7 +31,10 @@ function configure({ accounts, audience, clients, dynamic, keys, opaque, scopes 
       RefreshToken: hour,
       Session: hour,
     },
-    findAccount: (_, id) => ({ accountId: id, claims: () => ({ sub: id, ...claims(id) }) }),
+    findAccount: (_, id) => ({
+      accountId: id,
+      claims: (use) => ({ sub: id, ...(userinfo_only && use === "id_token" ? {} : claims(id)) }),
+    }),
     extraTokenClaims: (_, token) => claims(token.accountId),
     renderError: (context, error) => void (context.body = error),
     features: {
@@ -71,6 +74,13 @@ async function interact(request, response) {
   return provider.interactionFinished(request, response, result);
 }
 
+async function hideIssuer(context, next) {
+  await next();
+  delete context.body?.authorization_response_iss_parameter_supported;
+  const location = context.response.get("location");
+  if (location) context.set("location", location.replace(/&iss=[^&]*/, ""));
+}
+
 let settings, provider, handle;
 const server = createServer((request, response) => {
   const url = new URL(request.url, issuer);
@@ -92,6 +102,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   settings = JSON.parse(line);
   provider = configure(settings);
   provider.on("server_error", (_, error) => console.error(error));
+  if (!settings.rfc9207) provider.use(hideIssuer);
   handle = provider.callback();
   process.stdout.write(`${issuer}\n`);
 }

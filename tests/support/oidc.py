@@ -43,7 +43,9 @@ class Oidc:
             "dynamic": True,
             "keys": [new_key()],  # the first signs
             "opaque": False,
+            "rfc9207": True,  # whether a callback names the issuer
             "scopes": ["groups"],
+            "userinfo_only": False,  # whether an ID token leaves the groups out
         } | settings
         self.add_client(
             PUBLIC_CLIENT,

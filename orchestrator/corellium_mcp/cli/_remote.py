@@ -1,5 +1,7 @@
 """How each MCP client wants a team's shared service described."""
 
+import base64
+import hashlib
 import json
 import shlex
 from collections.abc import Callable
@@ -17,17 +19,23 @@ class Remote:
     client_id: str | None
     callback_port: int | None
 
-    @property
-    def callback(self) -> str:
-        return f"http://localhost:{self.callback_port}/callback"
+
+def _callback(remote: Remote) -> str:
+    return f"http://localhost:{remote.callback_port}/callback"
+
+
+def _codex_callback(remote: Remote) -> str:
+    """Codex drops one that lacks its mark of the server, unless the provider follows RFC 9207."""
+    mark = base64.urlsafe_b64encode(hashlib.sha256(remote.url.encode()).digest()[:9]).decode()
+    return f"{_callback(remote)}/{mark}"
 
 
 @dataclass(frozen=True)
 class RemoteClient:
     where: str
     render: Callable[[Remote], str]
-    own_callback: str | None = None
-    """For a client that lets nobody choose it."""
+    callback: Callable[[Remote], str] | str = _callback
+    """Text, for a client that lets nobody choose it."""
 
 
 def _common_json(remote: Remote) -> str:
@@ -70,7 +78,7 @@ def _codex(remote: Remote) -> str:
         lines += [
             "",
             f"[mcp_servers.{SERVER_NAME}.oauth]",
-            f"callback_url = {_toml_string(remote.callback)}",
+            f"callback_url = {_toml_string(_codex_callback(remote))}",
             f"callback_port = {remote.callback_port}",
         ]
     if remote.client_id:
@@ -97,6 +105,8 @@ REMOTE_CLIENTS = {
     "cursor": RemoteClient(CLIENTS["cursor"].where, _cursor, "http://localhost:8787/callback"),
     "vscode": RemoteClient(CLIENTS["vscode"].where, _vscode, "http://127.0.0.1:33418/"),
     "codex": RemoteClient(
-        f"{CLIENTS['codex'].where} Then sign in with `codex mcp login {SERVER_NAME}`.", _codex
+        f"{CLIENTS['codex'].where} Then sign in with `codex mcp login {SERVER_NAME}`.",
+        _codex,
+        _codex_callback,
     ),
 }

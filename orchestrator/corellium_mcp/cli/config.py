@@ -126,16 +126,16 @@ def _print_remote(name: str, url: str, client_id: str | None, port: int | None, 
     # Clients would expand a ${.
     if client_id is not None and (not re.fullmatch(r"[!-~]+", client_id) or "${" in client_id):
         raise click.UsageError("--client-id must be the id alone, in ASCII, with no space or ${.")
-    if client.own_callback:
-        _refuse_unused({"--callback-port": port}, f"for {name}, which returns to {client.own_callback}")
-    remote = _remote.Remote(
-        f"{origin}/mcp", client_id, port or (_remote.DEFAULT_CALLBACK_PORT if client_id else None)
-    )
+    usual_port = _remote.DEFAULT_CALLBACK_PORT if client_id else None
+    remote = _remote.Remote(f"{origin}/mcp", client_id, port or usual_port)
+    if isinstance(callback := client.callback, str):
+        _refuse_unused({"--callback-port": port}, f"for {name}, which returns to {callback}")
+    else:
+        callback = callback(remote)
     registration = (
-        f"The sign-in provider must know {client_id} as a public client, with the redirect URI "
-        f"{client.own_callback or remote.callback}"
+        f"The sign-in provider must know {client_id} as a public client, with the redirect URI {callback}"
         if client_id
-        else "If the sign-in provider registers no clients by itself, ask the operator for an id and add --client-id."
+        else "If the sign-in provider has no dynamic registration, ask the operator for an id and add --client-id."
     )
     for step in filter(None, [registration, client.where]):
         click.echo(f"{step}\n", err=True)

@@ -139,5 +139,7 @@ def _reason(error: jwt.PyJWTError, claims: dict[str, Any], audience: str) -> str
                 f"The token's audience is {claims.get('aud')!r:.200}, not {audience!r}. If it was meant for this "
                 "service, the operator must check CORELLIUM_OIDC_AUDIENCE."
             )
+        case jwt.MissingRequiredClaimError():
+            return f"The token has no {error.claim} claim."
         case _:
             return f"The token is not valid: {str(error).rstrip('.')}."

@@ -39,13 +39,17 @@ PLAIN = {
     "vscode": {"type": "http", "url": URL},
 }
 CALLBACK = "http://localhost:8765/callback"
+CODEX_CALLBACK = f"{CALLBACK}/epMNJ6P1xGQ9"  # as `codex mcp add` ends it
 REGISTERED = {
     "claude-code": [*ADD, f"--client-id={AWKWARD}", "--callback-port=8765", "corellium", URL],
     "claude-desktop": [
         *(URL, "8765", "--callback-path", "/callback"),
         *("--static-oauth-client-info", json.dumps({"client_id": AWKWARD})),
     ],
-    "codex": {"url": URL, "oauth": {"client_id": AWKWARD, "callback_port": 8765, "callback_url": CALLBACK}},
+    "codex": {
+        "url": URL,
+        "oauth": {"client_id": AWKWARD, "callback_port": 8765, "callback_url": CODEX_CALLBACK},
+    },
     "cursor": {"url": URL, "auth": {"CLIENT_ID": AWKWARD}},
     "vscode": {"type": "http", "url": URL, "oauth": {"clientId": AWKWARD}},
 }

@@ -12,6 +12,7 @@ interface RunMessage {
   op: "run";
   code: string;
   dryRun: boolean;
+  shared?: boolean;
   api: Record<string, string[]>;
   maxFrameBytes?: number;
   maxLogBytes?: number;
@@ -50,10 +51,10 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
   catchStrays(run);
   session.send(JSON.stringify({ op: "ready" }));
 
-  const [{ code, dryRun, api, maxFrameBytes, maxLogBytes }, aliases] = decodeMessage<RunMessage>(
+  const [{ code, dryRun, shared, api, maxFrameBytes, maxLogBytes }, aliases] = decodeMessage<RunMessage>(
     await socket.receive(),
   );
-  session.open({ dryRun, api, aliases, frameBytes: maxFrameBytes, logBytes: maxLogBytes });
+  session.open({ dryRun, shared, api, aliases, frameBytes: maxFrameBytes, logBytes: maxLogBytes });
   run.execute(code);
   while (true) answer(...decodeMessage<Answer>(await socket.receive()));
 }

@@ -6,7 +6,7 @@ import { entries, extract } from "./artifacts/archives.ts";
 import { har, http, httpBody, pcap } from "./artifacts/captures.ts";
 import { diff } from "./artifacts/diff.ts";
 import { plist, readJson, readText, xml } from "./artifacts/documents.ts";
-import { openArtifact } from "./artifacts/open.ts";
+import { openArtifact, uploadUrl } from "./artifacts/open.ts";
 import { secrets } from "./artifacts/secrets.ts";
 import { showArtifact } from "./artifacts/show.ts";
 import { sqlite } from "./artifacts/sqlite.ts";
@@ -44,6 +44,7 @@ const ARTIFACTS = {
   json: readJson,
   save: saveArtifact,
   open: openArtifact,
+  uploadUrl,
   show: showArtifact,
   sqlite,
   plist,

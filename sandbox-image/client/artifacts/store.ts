@@ -29,6 +29,9 @@ export interface ByteRange {
   length?: number;
 }
 
+// <run id>/<name>, which on the user's machine follows the artifacts' folder.
+export const ARTIFACT_PATH = /^(?:\/.*\/)?\d{8}-\d{6}-[0-9a-f]{8}\/[^/\n]+$/;
+
 const MIB = 1024 * 1024;
 const MAX_READ_BYTES = 512 * MIB;
 let lastSaveKey = 0;
@@ -126,8 +129,9 @@ export async function saveArtifact(name: string, data: unknown): Promise<Artifac
   return await call(header, rest);
 }
 
-/** By the list, because asking about a path that is no artifact would count as a refused call. */
+/** On the user's machine by the list, because asking about a path that is no artifact would count as a refused call. */
 export async function artifactAt(where: string): Promise<Artifact | undefined> {
+  if (session.shared) return ARTIFACT_PATH.test(where) ? await statArtifact(where) : undefined;
   return where.startsWith("/") ? (await listArtifacts()).find(({ path }) => path === where) : undefined;
 }
 

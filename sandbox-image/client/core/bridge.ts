@@ -59,6 +59,8 @@ export const session = {
   /** A private folder for files that last as long as the run. */
   scratch: "",
   dryRun: false,
+  /** The host is a shared service, and not the user's machine. */
+  shared: false,
   api: {} as Record<string, string[]>,
   /** Older names of members, as text with spaces between. Few scripts need them, so they stay unread. */
   aliases: undefined as Uint8Array | undefined,
@@ -72,6 +74,7 @@ export const session = {
   open(
     run: {
       dryRun?: boolean;
+      shared?: boolean;
       api?: Record<string, string[]>;
       aliases?: Uint8Array;
       frameBytes?: number;
@@ -79,6 +82,7 @@ export const session = {
     },
   ): void {
     this.dryRun = run.dryRun ?? false;
+    this.shared = run.shared ?? false;
     this.api = run.api ?? {};
     this.aliases = run.aliases;
     this.frameBytes = run.frameBytes ?? DEFAULT_FRAME_BYTES;

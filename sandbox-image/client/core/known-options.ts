@@ -122,6 +122,7 @@ export const KNOWN_OPTIONS: Record<string, (string[] | null)[]> = {
   "artifacts.json": [null, ["encoding"]],
   "artifacts.save": [null, null],
   "artifacts.open": [null],
+  "artifacts.uploadUrl": [null],
   "artifacts.show": [null],
   "artifacts.sqlite": [null, null, ["params", "limit", "wal"]],
   "artifacts.plist": [null],

@@ -1,6 +1,6 @@
 // Turns a finding's evidence, of whatever shape, into exhibits: excerpts, files and images.
 
-import { isArtifact, isBinary, statArtifact } from "../artifacts/store.ts";
+import { ARTIFACT_PATH, isArtifact, isBinary, statArtifact } from "../artifacts/store.ts";
 import { wireValue } from "../core/bridge.ts";
 import { CallError } from "../core/errors.ts";
 import { baseName, fieldOf } from "../core/paths.ts";
@@ -11,8 +11,6 @@ import type { ReportExhibit } from "./model.ts";
 
 const MAX_CHARACTERS = 10_000;
 const MAX_EXHIBITS = 200;
-// <artifacts>/<run id>/<name>
-const ARTIFACT_PATH = /^(?:\/.*\/)?\d{8}-\d{6}-[0-9a-f]{8}\/[^/\n]+$/;
 
 // Of no use to a report's reader, and `source` may be a path on the tester's machine.
 const ARTIFACT_FIELDS = ["name", "bytes", "sha256", "kind", "source", "result", "adopted", "files", "lines"];

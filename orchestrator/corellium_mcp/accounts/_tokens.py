@@ -77,7 +77,8 @@ class Tokens:
 
     async def _row(self, person: str) -> tuple[bytes, float] | None:
         query = "SELECT sealed, entered FROM tokens WHERE person = ?"
-        return await self._database.read(lambda db: db.execute(query, (person,)).fetchone())
+        row = await self._database.read(lambda db: db.execute(query, (person,)).fetchone())
+        return (row[0], row[1]) if row else None
 
     def _seal(self, person: str, token: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

@@ -22,8 +22,6 @@ def serve_http(address_text: str, *, demo: bool) -> None:
         raise click.BadParameter(str(error), param_hint="--http") from None
     with ExitStack() as stack:
         target = stack.enter_context(open_target(demo=demo, shared=True))
-        listener = stack.enter_context(_bound(address))
-        address = replace(address, port=listener.getsockname()[1])
         settings = _with_defaults(target.settings, address, demo=demo)
         if problems := startup_problems(settings, demo=demo and is_loopback(address.host)):
             raise click.ClickException("\n".join(["The service cannot start.", *problems]))
@@ -33,7 +31,13 @@ def serve_http(address_text: str, *, demo: bool) -> None:
             raise click.ClickException(
                 f"{error.name} is not installed. The service needs: pip install 'corellium-mcp[service]'"
             ) from None
-        metrics = settings.team.metrics_address and stack.enter_context(_bound(settings.team.metrics_address))
+        listener = stack.enter_context(_bound(address))
+        # Port 0 has only now become a port.
+        settings = _with_defaults(
+            target.settings, replace(address, port=listener.getsockname()[1]), demo=demo
+        )
+        apart = settings.team.metrics_address
+        metrics = stack.enter_context(_bound(apart)) if apart else None
         try:
             serve(settings, listener, metrics, target.download_transport, demo=demo)
         except DatabaseError as error:

@@ -27,7 +27,7 @@ class Endpoint:
     def __init__(self, team: Team, upkeep: Upkeep) -> None:
         self._team = team
         self._metrics = upkeep.metrics
-        self._verifier = team.provider and Verifier(team.provider, team.settings.team)
+        self._verifier = Verifier(team.provider, team.settings.team) if team.provider else None
         server = _server_of(_PersonalHandlers(team, upkeep))
         server.middleware.append(ObservedOperations(upkeep.metrics))
         # A session of the earlier protocol lives in one process. Without one, its client is never asked.

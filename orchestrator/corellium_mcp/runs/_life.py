@@ -64,7 +64,7 @@ class Run:
         self.stage = "Starting"
         self.interruption: asyncio.Timeout | None = None
         self.desk = Desk()
-        self.record = records and Record(records, self.id, self.started, self._snapshot, self.desk)
+        self.record = Record(records, self.id, self.started, self._snapshot, self.desk) if records else None
         self.warnings: list[str] = []
         self._loop = asyncio.get_running_loop()
         self._began = self._loop.time()

@@ -84,7 +84,7 @@ class Record:
             self._changes,
             [*self._fresh],
             self._sync,
-            question and Asked(question.id, question.text),
+            Asked(question.id, question.text) if question else None,
             self.client,
             self.script,
         )

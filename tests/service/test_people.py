@@ -181,7 +181,7 @@ async def test_no_member_or_resource_reaches_anothers_artifact(team, member):
             assert "reached" not in real and [like(error, made["run_id"], unknown) for error in real] == none
             assert await second.result("return await artifacts.list()") == []
             assert (await second.mcp.list_resources()).resources == []
-            with pytest.raises(MCPError, match="not an artifact"):
+            with pytest.raises(MCPError, match="not one of your artifacts"):
                 await second.mcp.read_resource(resource.uri)
 
 

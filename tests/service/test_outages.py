@@ -146,9 +146,12 @@ async def test_a_killed_replicas_run_fails_with_its_changes_and_its_repeat_runs_
         await asyncio.to_thread(doomed.kill)
         with pytest.raises(MCPError):
             await call
-    query(team, "UPDATE servers SET seen = 0 WHERE name IN (SELECT server FROM runs)")
+    # As if the repeat came at once, while the replica still counts as alive.
+    query(team, "UPDATE runs SET started = extract(epoch FROM now()) + 60 WHERE server IS NOT NULL")
     async with connect(team, person, other) as client:
-        reply = await client.run(script)
+        run_id = (await client.run(script, wait_ms=0))["run_id"]
+        query(team, "UPDATE servers SET seen = 0 WHERE name IN (SELECT server FROM runs)")
+        reply = await client.run(run_id=run_id)
     assert (reply["status"], reply["interrupted"], spare.writes) == ("failed", True, ["once"])
     assert [change["path"] for change in reply["changes"]] == [spare.path]
 

@@ -68,6 +68,10 @@ class Database(ABC):
     def is_alive(self, db: Connection, server: str) -> bool: ...
 
     @abstractmethod
+    def was_heard(self, db: Connection, server: str, seconds: float) -> bool:
+        """Whether it has shown itself alive within so many seconds. `is_alive` may go on trust for a while."""
+
+    @abstractmethod
     def forget_dead(self, db: Connection) -> None: ...
 
     @abstractmethod

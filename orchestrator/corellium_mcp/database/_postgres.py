@@ -74,6 +74,10 @@ class Postgres(Database):
         )
         return server == self._server or bool(db.execute(query, (DEAD_AFTER_SECONDS, server)).fetchone()[0])
 
+    def was_heard(self, db: Connection, server: str, seconds: float) -> bool:
+        query = f"SELECT 1 FROM servers WHERE name = ? AND seen > {_NOW} - ?"
+        return server == self._server or bool(db.execute(query, (server, seconds)).fetchone())
+
     def forget_dead(self, db: Connection) -> None:
         db.execute(f"DELETE FROM servers WHERE seen < {_NOW} - 3600")
 

@@ -36,6 +36,9 @@ class Sqlite(Database):
     def is_alive(self, db: Connection, server: str) -> bool:
         return self._presence.is_alive(server)
 
+    def was_heard(self, db: Connection, server: str, seconds: float) -> bool:
+        return self._presence.is_alive(server)
+
     def forget_dead(self, db: Connection) -> None:
         self._presence.sweep()
 

@@ -14,10 +14,11 @@ from corellium_mcp.runs._records import OWN_RUN, Records, Update
 
 REPEAT_SECONDS = 120
 """How long after a break, or after a reply was due, a repeat is known."""
-# The first call's server may be about to note that its reply has left, or that its stream broke.
+# The first call's server may be about to note that its stream broke.
 _DOUBT_SECONDS = 0.5
-_DOUBT_ONCE_ENDED_SECONDS = 3
-_DOUBT_POLL_SECONDS = 0.02
+# Or that its reply has left. Or it has died, which shows only as a heartbeat that stays away.
+_SILENCE_SECONDS = 4
+_DOUBT_POLL_SECONDS = 0.05
 # Equal calls that come this close together, on streams that hold, were sent side by side.
 _TOGETHER_SECONDS = 2
 
@@ -69,10 +70,11 @@ class Attempt:
             is_alive = server is not None and database.is_alive(db, server)
             if known_until < self.came and not is_alive:
                 continue
-            doubt = _DOUBT_SECONDS if server else _DOUBT_ONCE_ENDED_SECONDS
-            if not cut_off and time.time() - self.came < doubt:
+            waited = time.time() - self.came
+            is_heard = is_alive and database.was_heard(db, server, waited)
+            if not cut_off and waited < (_DOUBT_SECONDS if is_heard else _SILENCE_SECONDS):
                 return None
-            if cut_off or not is_alive or self.came - started > _TOGETHER_SECONDS:
+            if cut_off or not is_heard or self.came - started > _TOGETHER_SECONDS:
                 query = "UPDATE calls SET id = ?, expires = ?, cut_off = NULL WHERE run = ?"
                 if db.execute(query, (self.id, self._expires, run_id)).rowcount:
                     return str(run_id)

@@ -23,6 +23,8 @@ _REGION = "us-east-1"
 _PARTS = ("s3", "master", "volume", "filer")
 _PORTS = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
 _START_SECONDS = 90
+# In its first 15 s it makes no second volume, and writes would wait for the seven that it wants.
+_ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
 class S3Server:
@@ -83,8 +85,6 @@ def s3_server() -> Iterator[S3Server]:
             "ip.bind": HOST,
             "dir": folder,
             "master.telemetry": "false",
-            "master.volumeSizeLimitMB": 1024,
-            "volume.max": 64,
             "filer.localSocket": folder / "filer.sock",
             "s3.localSocket": folder / "s3.sock",
             "s3.port.iceberg": 0,
@@ -96,7 +96,7 @@ def s3_server() -> Iterator[S3Server]:
             subprocess.Popen(
                 [weed, f"-logdir={folder}", "server", "-s3", *(f"-{k}={v}" for k, v in options.items())],
                 cwd=folder,
-                env={"PATH": os.defpath, "HOME": str(folder), **server.keys},
+                env={"PATH": os.defpath, "HOME": str(folder), **_ONE_VOLUME, **server.keys},
                 stdin=subprocess.DEVNULL,
                 stdout=stack.enter_context((folder / "log").open("wb")),
                 stderr=subprocess.STDOUT,

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 import corellium_sim
 from tests.support.recorder import recording
 
-pytest_plugins = ["tests.support.docker", "tests.support.meilisearch"]
+pytest_plugins = ["tests.support.cluster", "tests.support.docker", "tests.support.meilisearch"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -58,9 +58,10 @@ async def check_search(settings: Settings) -> Finding:
 
 def _describe(settings: Settings) -> str:
     ceiling = settings.bridge.ceiling
+    place = " on Kubernetes" if settings.sandbox.kubernetes else ""
     return ", ".join(
         [
-            f"Sandbox {' or '.join(settings.sandbox.levels)}",
+            f"Sandbox {' or '.join(settings.sandbox.levels)}{place}",
             f"destructive {ceiling.destructive}",
             f"read-only {'on' if ceiling.read_only else 'off'}",
             f"device exec {'on' if ceiling.device_exec else 'off'}",

@@ -13,10 +13,10 @@ from typing import TypeVar, get_args
 import platformdirs
 
 from corellium_bridge.config import BridgeSettings, Ceiling, DestructiveMode, Inputs, Limits, Tenant
-from corellium_mcp.settings import _team, paths, values
+from corellium_mcp.settings import _kubernetes, _team, paths, values
 from corellium_mcp.settings._gathering import RawSettings, gather
 from corellium_mcp.settings.model import LEVELS, Level, SandboxSettings, SearchSettings, Settings
-from corellium_mcp.settings.names import LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
+from corellium_mcp.settings.names import _KUBERNETES_NAMES, LIMIT_NAMES, OTHER_TOOLS_NAMES, PREFIX
 
 Value = TypeVar("Value")
 Default = TypeVar("Default")
@@ -248,13 +248,36 @@ def _limits(read: Reader) -> Limits:
 
 
 def _sandbox(read: Reader, default_levels: tuple[Level, ...]) -> SandboxSettings:
-    level = read.value("SANDBOX", partial(values.parse_choice, choices=LEVELS), None)
+    choice = read.value("SANDBOX", partial(values.parse_choice, choices=(*LEVELS, "kubernetes")), None)
+    in_pods = choice == "kubernetes"
+    if not in_pods and any(map(read.has, _KUBERNETES_NAMES)):
+        read.sources.warnings.append(f"{PREFIX}KUBERNETES_* is ignored without {PREFIX}SANDBOX=kubernetes.")
+    chosen = tuple(level for level in LEVELS if level == ("gvisor" if in_pods else choice))
     pool_size = partial(values.parse_count, least=0, most=LARGEST_POOL)
     return SandboxSettings(
-        levels=(level,) if level else default_levels,
+        levels=chosen or default_levels,
         docker_runtime=read.value("DOCKER_RUNTIME", values.parse_docker_name, SandboxSettings.docker_runtime),
         image=read.value("SANDBOX_IMAGE", values.parse_docker_name, None),
         pool_size=read.value("POOL_SIZE", pool_size, SandboxSettings.pool_size),
+        kubernetes=_kubernetes_settings(read) if in_pods else None,
+    )
+
+
+def _kubernetes_settings(read: Reader) -> _kubernetes.KubernetesSettings:
+    needed = {
+        "KUBERNETES_NAMESPACE": "a namespace that holds only sandboxes",
+        "SANDBOX_IMAGE": "the image that `corellium-mcp image build` makes, where the nodes can pull it",
+    }
+    read.sources.problems += [
+        f"{PREFIX}SANDBOX=kubernetes needs {PREFIX}{name}: {what}."
+        for name, what in needed.items()
+        if not read.has(name)
+    ]
+    usual_class = _kubernetes.KubernetesSettings.runtime_class
+    return _kubernetes.KubernetesSettings(
+        namespace=read.value("KUBERNETES_NAMESPACE", _kubernetes.parse_namespace, ""),
+        runtime_class=read.value("KUBERNETES_RUNTIME_CLASS", _kubernetes.parse_runtime_class, usual_class),
+        pod=read.value("KUBERNETES_POD", _kubernetes.parse_pod, None) or {},
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from corellium_bridge.config import BridgeSettings, Tenant
+from corellium_mcp.settings._kubernetes import KubernetesSettings
 from corellium_mcp.settings._team import TeamSettings
 
 Level = Literal["gvisor", "docker", "process"]
@@ -20,6 +21,8 @@ class SandboxSettings:
     docker_runtime: str = "runsc"
     image: str | None = None
     pool_size: int = 2
+    kubernetes: KubernetesSettings | None = None
+    """With this, the `gvisor` level runs in pods, not in Docker."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,15 @@ def _parser_of(guest: Guest) -> "StartParser | None":
     return getattr(guest, "start_parser", None)
 
 
+def _is_relayed(guest: Guest) -> bool:
+    return getattr(guest, "_relay", None) is not None
+
+
+def _may_be_gone(guest: Guest) -> bool:
+    """Whether a waiting guest is unfit for a run, which is never sent twice."""
+    return guest.channel.closed.is_set() or getattr(guest, "_is_doubtful", False)
+
+
 class Sandbox(Protocol):
     async def start(self) -> Guest:
         """A guest whose runner has connected and is ready. Cancelling leaves nothing behind.

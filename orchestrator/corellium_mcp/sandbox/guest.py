@@ -4,9 +4,12 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import replace
 
 from corellium_bridge.channel import Channel
 from corellium_bridge.config import Limits
+from corellium_mcp.sandbox._exec import ExecStream
+from corellium_mcp.sandbox._relay import HOST_FELL_SILENT, Relay, too_old
 from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.limits import Exit, Usage, describe_exit, first_breach
 from corellium_mcp.settings.model import Level
@@ -17,6 +20,10 @@ START_SECONDS = 60
 _START_POLL_SECONDS = 1.0
 _EXIT_SECONDS = 5
 _EXIT_POLL_SECONDS = 0.1
+_GAVE_UP = (
+    "The sandbox ended itself before the script finished, because it heard nothing from this server for 10 s. "
+    "The server was asleep, frozen or cut off."
+)
 
 
 async def open_channel(limits: Limits) -> Channel:
@@ -45,6 +52,7 @@ class RunnerGuest(ABC):
         self._limits = limits
         self._living = living
         self._breach: str | None = None
+        self._relay: Relay | None = None
         self._launching: asyncio.Task[None] | None = None
         self._metering: asyncio.Task[None] | None = None
         self._removing: asyncio.Task[None] | None = None
@@ -52,7 +60,14 @@ class RunnerGuest(ABC):
 
     @abstractmethod
     async def _launch(self) -> None:
-        """Start the runner. Raises SandboxUnavailable."""
+        """Start the runner, or the keeper. Raises SandboxUnavailable."""
+
+    async def _exec_relay(self) -> ExecStream | None:
+        """Start `relay_command()`, if the runner cannot reach the channel's socket. Raises SandboxUnavailable.
+
+        Unlike the launch, this can be cancelled, so any long wait belongs here.
+        """
+        return None
 
     @abstractmethod
     async def _exit(self) -> Exit | None:
@@ -77,10 +92,24 @@ class RunnerGuest(ABC):
         self._launching = asyncio.create_task(self._launch())
         try:
             await asyncio.shield(self._launching)
+            await self._open_relay()
             await self._until_ready()
         except BaseException:
             await self.destroy()
             raise
+
+    async def _open_relay(self) -> None:
+        try:
+            stream = await self._exec_relay()
+        except SandboxUnavailable as problem:
+            if (ended := await self._exit()) and (refusal := too_old(ended)):
+                raise SandboxUnavailable(refusal) from problem
+            raise
+        if stream:
+            try:
+                self._relay = await Relay.open(stream, self.channel)
+            except OSError as error:
+                raise SandboxUnavailable(f"The sandbox's socket could not be opened: {error}.") from error
 
     async def _until_ready(self) -> None:
         for _ in range(int(START_SECONDS / _START_POLL_SECONDS)):
@@ -88,12 +117,26 @@ class RunnerGuest(ABC):
                 async with asyncio.timeout(_START_POLL_SECONDS):
                     await self.channel.ready.wait()
                     return
+            if self._relay and self.channel.closed.is_set():
+                raise SandboxUnavailable(await self._explain_failed_relay(self._relay))
             if ended := await self._exit():
-                raise SandboxUnavailable(self._explain_failed_start(ended))
+                raise SandboxUnavailable(too_old(ended) or self._explain_failed_start(ended))
         raise SandboxUnavailable(
             f"The sandbox started but did not connect within {START_SECONDS} s. "
             "The machine may be overloaded; `corellium-mcp doctor` checks the rest."
         )
+
+    async def _explain_failed_relay(self, relay: Relay) -> str:
+        if known := relay.problem or self.channel.fault:
+            return known
+        own = relay.exit or Exit(await relay.stream.exit_status(), relay.stream.stderr)
+        whole = await self._exit() or own
+        ended = replace(whole, output=own.output or whole.output)
+        return too_old(own) or too_old(whole) or self._explain_failed_start(ended)
+
+    @property
+    def _is_doubtful(self) -> bool:
+        return self._relay is not None and self._relay.is_doubtful
 
     def watch_limits(self) -> None:
         if self._metering is None and self._removing is None:
@@ -111,8 +154,11 @@ class RunnerGuest(ABC):
         for _ in range(int(_EXIT_SECONDS / _EXIT_POLL_SECONDS)):
             if self._breach:
                 return self._breach
-            if ended := await self._exit():
-                return describe_exit(ended, self._limits)
+            if self._relay and self._relay.problem:
+                return self._relay.problem
+            if ended := (self._relay and self._relay.exit) or await self._exit():
+                gave_up = self._relay and ended.code == HOST_FELL_SILENT
+                return _GAVE_UP if gave_up else describe_exit(ended, self._limits)
             await asyncio.sleep(_EXIT_POLL_SECONDS)
         return describe_exit(Exit(None), self._limits)
 
@@ -127,6 +173,8 @@ class RunnerGuest(ABC):
             self._metering.cancel()
         started = [task for task in (self._launching, self._metering) if task]
         await asyncio.gather(*started, return_exceptions=True)
+        if self._relay:
+            await self._relay.wait_closed()
         try:
             await self._remove()
         except Exception:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from corellium_mcp.sandbox.base import Guest, Sandbox, SandboxUnavailable, _parser_of
+from corellium_mcp.sandbox.base import Guest, Sandbox, SandboxUnavailable, _may_be_gone, _parser_of
 
 if TYPE_CHECKING:
     from corellium_bridge.channel._channel import MessageChannel
@@ -85,7 +85,7 @@ class Pool:
         while self._idle:
             guest = next(iter(self._idle))
             self._idle.pop(guest).cancel()
-            if not guest.channel.closed.is_set():
+            if not _may_be_gone(guest):
                 return guest
             self._retire(guest)
         return None

@@ -6,6 +6,18 @@ from deno import find_deno_bin
 
 from corellium_mcp.sandbox.base import SandboxUnavailable
 
+_DENO_RUN = (
+    "run",
+    "--quiet",
+    "--no-prompt",
+    "--no-config",
+    "--no-lock",
+    "--no-code-cache",  # reading it costs a start more than compiling does
+    "--no-remote",
+    "--no-npm",
+    "--deny-import",
+)
+
 
 def build_context() -> Path:
     """The folder that holds Dockerfile.sandbox and sandbox-image/, in a wheel or in a checkout."""
@@ -30,15 +42,7 @@ def deno_binary() -> Path:
 def deno_arguments(sources: PurePath, socket: PurePath, scratch: PurePath) -> list[str]:
     """Permissions for the socket and the scratch folder, and for loading the runner's own worker."""
     return [
-        "run",
-        "--quiet",
-        "--no-prompt",
-        "--no-config",
-        "--no-lock",
-        "--no-code-cache",  # reading it costs a start more than compiling does
-        "--no-remote",
-        "--no-npm",
-        "--deny-import",
+        *_DENO_RUN,
         f"--allow-read={_listed(sources, socket, scratch)}",
         f"--allow-write={_listed(socket, scratch)}",
         f"--allow-net=unix:{_listed(socket)}",

@@ -19,7 +19,7 @@ interface RunMessage {
 }
 
 const scope = globalThis as unknown as Worker;
-const tellMain: (fault: string | null) => void = scope.postMessage.bind(scope);
+const tellMain: (bytesOrFault: Uint8Array | string | null) => void = scope.postMessage.bind(scope);
 
 function catchStrays(run: Run): void {
   addEventListener("unhandledrejection", (event) => {
@@ -35,8 +35,8 @@ function catchStrays(run: Run): void {
   });
 }
 
-async function serve(socketPath: string, scratch: string): Promise<void> {
-  const socket = await Socket.open(socketPath);
+async function serve(socketPath: string, scratch: string, relayed: boolean): Promise<void> {
+  const socket = await Socket.open(socketPath, relayed ? tellMain : undefined);
   const run = new Run();
   installGlobals(run.globals);
   installExactJson();
@@ -61,7 +61,7 @@ async function serve(socketPath: string, scratch: string): Promise<void> {
 
 scope.onmessage = ({ data }) => {
   scope.onmessage = null;
-  serve(data.socketPath, data.scratch).catch((error) => {
+  serve(data.socketPath, data.scratch, data.relayed).catch((error) => {
     tellMain(error instanceof Closed ? null : String(error));
   });
 };

@@ -6,7 +6,7 @@ const FINAL = 0x80;
 const MASKED = 0x80;
 const MASK_KEY_BYTES = 4;
 const READ_BYTES = 64 * 1024;
-// A Unix socket takes a write this small whole or not at all, so several can be under way without mixing.
+// A host's Unix socket takes a write this small whole or not at all, so several can be under way without mixing.
 const ATOMIC_BYTES = 2048;
 const MAX_EAGER_WRITES = 1024;
 
@@ -45,20 +45,25 @@ function frame(opcode: number, parts: Uint8Array[]): Uint8Array {
 /** The host let go, which is how every session ends. */
 export class Closed extends Error {}
 
+type Writer = (data: Uint8Array) => void;
+
 export class Socket {
   #conn: Deno.Conn;
+  #write: Writer;
   #unread = new Uint8Array(0);
   #readBuffer = new Uint8Array(READ_BYTES);
   #backlog: Uint8Array[] = [];
   #flushing = false;
   #eagerWrites = 0;
 
-  private constructor(conn: Deno.Conn) {
+  private constructor(conn: Deno.Conn, writer?: Writer) {
     this.#conn = conn;
+    this.#write = writer ?? this.#writeHere;
   }
 
-  static async open(path: string): Promise<Socket> {
-    const socket = new Socket(await Deno.connect({ transport: "unix", path }));
+  /** `writer` takes all that is sent, in place of the connection. */
+  static async open(path: string, writer?: Writer): Promise<Socket> {
+    const socket = new Socket(await Deno.connect({ transport: "unix", path }), writer);
     socket.#write(new TextEncoder().encode(HANDSHAKE));
     let head = "";
     while (!head.endsWith("\r\n\r\n")) head += String.fromCharCode((await socket.#take(1))[0]);
@@ -111,7 +116,7 @@ export class Socket {
     return count;
   }
 
-  #write(data: Uint8Array): void {
+  #writeHere(data: Uint8Array): void {
     if (!this.#flushing && data.length <= ATOMIC_BYTES && this.#eagerWrites < MAX_EAGER_WRITES) {
       this.#eagerWrites++;
       this.#conn.write(data).then((written) => {

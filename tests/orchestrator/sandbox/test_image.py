@@ -28,7 +28,6 @@ def sources(docker_client, tmp_path, monkeypatch):
     shutil.copy(runner.build_context() / "Dockerfile.sandbox", tmp_path)
     (tmp_path / "sandbox-image/unique.ts").write_text(f"// {secrets.token_hex()}")
     monkeypatch.setattr(runner, "build_context", lambda: tmp_path)
-    monkeypatch.setattr(image, "build_context", lambda: tmp_path)
     return tmp_path / "sandbox-image"
 
 

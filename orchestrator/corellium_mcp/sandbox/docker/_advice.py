@@ -19,8 +19,10 @@ def weaker_levels(level: Level) -> str:
 
 
 def no_docker(address: str, detail: str) -> str:
-    if sys.platform != "linux":
-        fix = "Containers need a Linux host: Docker Desktop mostly cannot mount the sandbox's socket."
+    if not address.startswith("unix://"):
+        fix = remote_engine(address)
+    elif sys.platform != "linux":
+        fix = "Start Docker Desktop or Colima. `docker context ls` shows which engine is chosen."
     elif shutil.which("dockerd"):
         fix = (
             "Start it with `sudo systemctl start docker`, or set DOCKER_HOST to the socket of one that runs."
@@ -41,15 +43,26 @@ def no_permission(address: str) -> str:
 
 
 def remote_engine(address: str) -> str:
+    needs = (
+        "`ssh` must log in there without a question, as a user who can run `docker`"
+        if address.startswith("ssh://")
+        else "TLS needs a context with its certificates, or DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH"
+    )
+    return f"Check that `docker version` reaches it with the same DOCKER_HOST or context: {needs}."
+
+
+def no_context(name: str, detail: str) -> str:
     return (
-        f"DOCKER_HOST is {address}, which is not a local socket. A remote engine cannot mount the sandbox's "
-        "socket. Unset DOCKER_HOST or set it to a unix:// address, or run this server on the engine's host."
+        f"The Docker context {name!r} cannot be used: {detail}. Choose one from `docker context ls` with "
+        "`docker context use`, or set DOCKER_HOST."
     )
 
 
 def no_runtime(runtime: str, known: list[str]) -> str:
     install = (
-        "" if shutil.which("runsc") else "Install it (Debian and Ubuntu: `sudo apt-get install runsc`). "
+        ""
+        if shutil.which("runsc") or sys.platform != "linux"
+        else "Install it (Debian and Ubuntu: `sudo apt-get install runsc`). "
     )
     return (
         f"Docker has no runtime named {runtime!r}, so gVisor cannot be used (it has: {', '.join(known)}). "
@@ -67,11 +80,6 @@ def not_gvisor(runtime: str, program: str) -> str:
 def container_failed(detail: str, runtime: str | None) -> str:
     if "no space left" in detail.lower():
         return f"Docker's disk is full ({detail}). Free some space; `docker system df` shows what holds it."
-    if "bind source path does not exist" in detail:
-        return (
-            f"Docker cannot see the folder of the sandbox's socket ({detail}). The engine and this server "
-            "must share the temporary folder, which Docker Desktop, a snap and systemd's PrivateTmp prevent."
-        )
     fix = _register(runtime) if runtime else "The engine's log has more: `journalctl -u docker`."
     return f"Docker could not start the sandbox: {detail}. {fix}"
 
@@ -80,12 +88,6 @@ def runner_did_not_connect(ended: Exit, runtime: str | None) -> str:
     output = ended.output.strip()[:_OUTPUT_SHOWN]
     if ended.out_of_memory:
         return "The sandbox ran out of memory as it started. Raise CORELLIUM_MAX_MEMORY_BYTES."
-    # EPERM in older releases of gVisor, ECONNREFUSED in newer ones.
-    if runtime and any(f"(os error {number})" in ended.output for number in (1, 111)):
-        return (
-            f"gVisor refused the sandbox's socket: the runtime {runtime!r} lacks --host-uds=open. "
-            f"{_register(runtime)}"
-        )
     return (
         f"The sandbox exited with status {ended.code} before it connected: {output}\n"
         "Build its image again with `corellium-mcp image build`, then run `corellium-mcp doctor`."
@@ -96,6 +98,14 @@ def image_missing(image: str) -> str:
     return (
         f"Docker has no image {image!r}, which CORELLIUM_SANDBOX_IMAGE names. Nothing is pulled for you: "
         "load it with `docker load` or `docker pull`, or unset the setting to have an image built."
+    )
+
+
+def no_linux_base(python_image: str) -> str:
+    return (
+        f"The engine cannot run this machine's programs, so the build needs the image {python_image}, and pip in it "
+        f"needs the network. If the pull failed, run `docker pull {python_image}` yourself. To use a mirror, give "
+        "that name to an image whose pip is set up for it."
     )
 
 
@@ -111,6 +121,8 @@ def image_stale(image: str) -> str:
 
 
 def _register(runtime: str) -> str:
+    if sys.platform != "linux":
+        return "gVisor is set up on the engine's own machine. Docker Desktop and Colima come without it."
     entry = {"path": shutil.which("runsc") or "/usr/bin/runsc", "runtimeArgs": RUNSC_ARGUMENTS}
     lines = json.dumps({"runtimes": {runtime: entry}})
-    return f"Put {lines} in /etc/docker/daemon.json, then run `sudo systemctl restart docker`."
+    return f"Put {lines} in the engine's /etc/docker/daemon.json, then run `sudo systemctl restart docker`."

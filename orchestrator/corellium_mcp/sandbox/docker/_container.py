@@ -1,18 +1,21 @@
 """The `gvisor` and `docker` levels: one container a run, with every Docker call off the event loop."""
 
 import asyncio
+import logging
+import re
 import secrets
-import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from corellium_bridge.channel import Channel
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError
+from corellium_mcp.sandbox._exec import ExecParser
 from corellium_mcp.sandbox.base import Guest, SandboxUnavailable
 from corellium_mcp.sandbox.docker import _advice as advice
-from corellium_mcp.sandbox.docker._exec import ExecPipe
+from corellium_mcp.sandbox.docker._confinement import parser_config, relay_config
+from corellium_mcp.sandbox.docker._exec import DockerExec, Execution
 from corellium_mcp.sandbox.guest import RunnerGuest, open_channel
 from corellium_mcp.sandbox.limits import Exit, Usage
 from corellium_mcp.settings.model import Level, SandboxSettings
@@ -22,7 +25,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_log = logging.getLogger(__name__)
+
 _SPARE_THREADS = 16
+# The engine cannot see the socket's folder or may not share it, or the runner's attempt to connect failed.
+_NO_WAY_TO_THE_SOCKET = re.compile(
+    r"bind source path|mount source path|mounts denied|could not connect to its socket", re.IGNORECASE
+)
 
 
 class ContainerSandbox:
@@ -59,7 +68,19 @@ class ContainerSandbox:
             if self._engine is None or not self._checked:
                 self._engine = await self.in_thread(self._prepare)
                 self._checked = True
-        guest = _ContainerGuest(self, self._engine, await open_channel(self.limits))
+        engine = self._engine
+        if engine.may_mount:
+            try:
+                return await self._boot(engine, mounts=True)
+            except SandboxUnavailable as problem:
+                if not _NO_WAY_TO_THE_SOCKET.search(str(problem)):
+                    raise
+                _log.info("Sandboxes cannot reach a mounted socket, so the relay is used: %s", problem)
+                engine.may_mount = False
+        return await self._boot(engine, mounts=False)
+
+    async def _boot(self, engine: "DockerEngine", *, mounts: bool) -> Guest:
+        guest = _ContainerGuest(self, engine, await open_channel(self.limits), mounts)
         await guest.boot()
         return guest
 
@@ -82,39 +103,47 @@ class ContainerSandbox:
             await asyncio.to_thread(engine.close)
 
 
-def _hang_up(late: "asyncio.Future[tuple[str, socket.socket]]") -> None:
+def _hang_up(late: "asyncio.Future[Execution]") -> None:
     if not (late.cancelled() or late.exception()):
-        late.result()[1].close()
+        late.result().release()
 
 
 class _ContainerGuest(RunnerGuest):
     meter_seconds = 0.9  # only CPU time is read: the kernel caps the rest
 
-    def __init__(self, sandbox: ContainerSandbox, engine: "DockerEngine", channel: Channel) -> None:
+    def __init__(
+        self, sandbox: ContainerSandbox, engine: "DockerEngine", channel: Channel, mounts: bool
+    ) -> None:
         super().__init__(sandbox.level, channel, sandbox.limits, sandbox.living)
         self._in_thread = sandbox.in_thread
         self._runtime = sandbox.runtime
         self._engine = engine
+        self._socket = channel.socket_path if mounts else None
         self._name = f"corellium-mcp-{secrets.token_hex(8)}"
         self.start_parser = self._start_parser if engine.has_parsers else None
 
-    async def _start_parser(self) -> ExecPipe:
-        starting = asyncio.ensure_future(self._in_thread(self._engine.start_parser, self._name))
+    async def _start_parser(self) -> ExecParser:
         try:
-            exec_id, connection = await asyncio.shield(starting)
+            return ExecParser(await self._execute(parser_config()))
         except SandboxUnavailable as problem:
             raise CallError(
                 f"No parser could be started in the sandbox. {problem}", kind="unreachable"
             ) from None
+
+    async def _exec_relay(self) -> DockerExec | None:
+        return None if self._socket else await self._execute(relay_config())
+
+    async def _execute(self, config: dict[str, Any]) -> DockerExec:
+        starting = asyncio.ensure_future(self._in_thread(self._engine.execute, self._name, config))
+        try:
+            execution = await asyncio.shield(starting)
         except asyncio.CancelledError:
             starting.add_done_callback(_hang_up)
             raise
-        return await ExecPipe.over(
-            connection, lambda: self._in_thread(self._engine.parser_exit_code, exec_id)
-        )
+        return DockerExec(execution, lambda: self._in_thread(self._engine.exit_code_of, execution.id))
 
     async def _launch(self) -> None:
-        await self._in_thread(self._engine.launch, self._name, self.channel.socket_path)
+        await self._in_thread(self._engine.launch, self._name, self._socket)
 
     async def _exit(self) -> Exit | None:
         return await self._in_thread(self._engine.exit_of, self._name)

@@ -1,10 +1,10 @@
 """The blocking Docker calls behind the container levels."""
 
 import logging
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from socket import socket as Socket
 from typing import Any
 
 from docker import APIClient
@@ -13,8 +13,9 @@ from docker.errors import NotFound
 from corellium_bridge.config import Limits
 from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.docker import _advice as advice
-from corellium_mcp.sandbox.docker._api import DOCKER_ERRORS, connect, translated
-from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL, container_config, parser_config
+from corellium_mcp.sandbox.docker._api import DOCKER_ERRORS, connect, docker_address, is_local, translated
+from corellium_mcp.sandbox.docker._confinement import OWNER_LABEL, container_config
+from corellium_mcp.sandbox.docker._exec import Execution
 from corellium_mcp.sandbox.docker._image import ensure_image, find_image, has_parsers
 from corellium_mcp.sandbox.docker._owner import Owner
 from corellium_mcp.sandbox.limits import Exit, Usage
@@ -32,12 +33,15 @@ class DockerEngine:
         self._chosen_image = chosen_image
         self._image = ""
         self.has_parsers = False
+        # Elsewhere than on Linux, containers run in a virtual machine, which no socket crosses.
+        self.may_mount = sys.platform == "linux" and is_local(docker_address())
         self._limits = limits
         self._owner = Owner.current()
         self._unremoved: set[str] = set()
 
     def prepare(self, *, housekeeping: bool) -> None:
         """Check the runtime and find the image. Housekeeping also reaps, and builds a missing image."""
+        self._client.close()  # only its idle connections, which a restart or a laptop's sleep leaves dead
         with translated():
             if self._runtime:
                 check_runtime(self._client, self._runtime)
@@ -47,24 +51,22 @@ class DockerEngine:
             self._image = find(self._client, self._chosen_image)
             self.has_parsers = has_parsers(self._client, self._image)
 
-    def launch(self, name: str, socket: Path) -> None:
+    def launch(self, name: str, socket: Path | None) -> None:
+        """With no socket, for the relay."""
         config = container_config(self._image, self._runtime, socket, self._limits, self._owner.mark)
         with translated(self._runtime):
             self._client.create_container_from_config(config, name)  # type: ignore[no-untyped-call]
             self._client.start(name)
         self._retry_removals()
 
-    def start_parser(self, name: str) -> tuple[str, Socket]:
-        """Its id, and the connection that carries its input and output."""
+    def execute(self, name: str, config: dict[str, Any]) -> Execution:
         with translated(self._runtime):
-            exec_id = self._client.exec_create(name, **parser_config())["Id"]
+            exec_id = self._client.exec_create(name, **config)["Id"]
             stream: Any = self._client.exec_start(exec_id, socket=True)
-        try:
-            return exec_id, stream._sock.dup()  # The SDK gives only a blocking file around it.
-        finally:
-            stream._response.close()
+        # The SDK gives a socket with TLS as it is, and any other inside a blocking file.
+        return Execution(exec_id, getattr(stream, "_sock", stream), stream._response.close)
 
-    def parser_exit_code(self, exec_id: str) -> int | None:
+    def exit_code_of(self, exec_id: str) -> int | None:
         with suppress(*DOCKER_ERRORS):
             state = self._client.exec_inspect(exec_id)
             return None if state["Running"] else int(state["ExitCode"] or 0)
@@ -124,8 +126,12 @@ def cpu_seconds_of(client: APIClient, name: str) -> float | None:
 
 
 def reap_containers(client: APIClient) -> None:
+    remote = not is_local(docker_address())
     for container in client.containers(all=True, filters={"label": OWNER_LABEL}):
-        if is_abandoned(container):
+        # Two machines of one name may share an engine, and each would take the other's servers for dead.
+        # A container whose server is really gone stops by itself.
+        may_be_anothers = container["State"] == "running" and (remote or not container["Mounts"])
+        if is_abandoned(container) and not may_be_anothers:
             _remove(client, container["Id"])
 
 

@@ -1,7 +1,9 @@
-"""The sandbox image: built with no registry, from the installed Deno and Python, and tagged by what is in it."""
+"""The sandbox image, tagged by what is in it. Where it can be, it is made of the installed Deno and Python."""
 
 import fcntl
 import hashlib
+import io
+import json
 import logging
 import os
 import platform
@@ -19,19 +21,28 @@ from typing import IO, Any
 from docker import APIClient
 from docker.errors import APIError
 
+from corellium_mcp.sandbox._release import (
+    DOCKERFILE,
+    context_files,
+    digest,
+    parser_sources,
+    parsers_hash,
+    sources_hash,
+)
 from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.docker import _advice as advice
+from corellium_mcp.sandbox.docker import _linux_base as linux_base
 from corellium_mcp.sandbox.docker import _python as python
 from corellium_mcp.sandbox.docker._api import connect, docker_address, translated
-from corellium_mcp.sandbox.runner import build_context, deno_binary, runner_sources
+from corellium_mcp.sandbox.runner import deno_binary
 
 log = logging.getLogger(__name__)
 
 Progress = Callable[[str], None]
+_Files = Mapping[str, Path | bytes]
 
 SOURCES_LABEL = "corellium-mcp.sources"
 _PARSERS_LABEL = "corellium-mcp.parsers"
-_DOCKERFILE = "Dockerfile.sandbox"
 _BUILD_SECONDS = 600
 _LIBRARY = re.compile(r"(/.+) \(0x")
 
@@ -43,18 +54,19 @@ class NotBuilt(SandboxUnavailable):
 def build_image(base: str | None = None, progress: Progress = log.info) -> str:
     """Build the image and return its tag. `base` is any local image with `deno` on its PATH."""
     with connect() as client, translated(), _one_builder():
-        return _build(client, base, progress)
+        return _build(client, base or _default_base(client, progress), progress)
 
 
 def image_tag(base: str | None = None) -> str:
-    return f"corellium-mcp-sandbox:{_digest(_sources_hash(), base or _local_base())}"
+    base = base or (_local_base() if sys.platform == "linux" else linux_base.name())
+    return f"corellium-mcp-sandbox:{digest(sources_hash(), base)}"
 
 
 def find_image(client: APIClient, chosen: str | None) -> str:
-    image = chosen or image_tag()
+    image = chosen or _default_tag(client)
     if (found := _inspect(client, image)) is None:
         raise SandboxUnavailable(advice.image_missing(image)) if chosen else NotBuilt(advice.not_built(image))
-    if (found["Config"].get("Labels") or {}).get(SOURCES_LABEL) not in (None, _sources_hash()):
+    if (found["Config"].get("Labels") or {}).get(SOURCES_LABEL) not in (None, sources_hash()):
         raise SandboxUnavailable(advice.image_stale(image))
     return image
 
@@ -62,40 +74,80 @@ def find_image(client: APIClient, chosen: str | None) -> str:
 def has_parsers(client: APIClient, image: str) -> bool:
     """An image on an operator's own base has only Deno."""
     labels = (_inspect(client, image) or {}).get("Config", {}).get("Labels") or {}
-    return bool(labels.get(_PARSERS_LABEL) == _parsers_hash())
+    return bool(labels.get(_PARSERS_LABEL) == parsers_hash())
 
 
 def ensure_image(client: APIClient, chosen: str | None) -> str:
-    if not chosen and _inspect(client, image_tag()) is None:
-        with _one_builder():
-            return image_tag() if _inspect(client, image_tag()) else _build(client, None, log.info)
-    return find_image(client, chosen)
+    with suppress(NotBuilt):
+        return find_image(client, chosen)
+    with _one_builder():
+        with suppress(NotBuilt):
+            return find_image(client, chosen)
+        return _build(client, _default_base(client, log.info), log.info)
 
 
-def _build(client: APIClient, base: str | None, progress: Progress) -> str:
+def _runs_our_programs(client: APIClient) -> bool:
+    return sys.platform == "linux" and client.info()["Architecture"] == platform.machine()
+
+
+def _default_tag(client: APIClient) -> str:
+    return image_tag(None if _runs_our_programs(client) else linux_base.name())
+
+
+def _default_base(client: APIClient, progress: Progress) -> str:
+    """Made now, unless the engine has it."""
+    if _runs_our_programs(client):
+        return _import_local_base(client, progress)
+    if _inspect(client, base := linux_base.name()) is None:
+        progress(f"Making {base} from {linux_base.PYTHON_IMAGE}, with the pinned Deno and libraries")
+        try:
+            _docker_build(
+                client,
+                {DOCKERFILE: linux_base.dockerfile().encode(), **parser_sources()},
+                progress,
+                tag=base,
+                labels={_PARSERS_LABEL: parsers_hash()},
+            )
+        except SandboxUnavailable as problem:
+            raise SandboxUnavailable(
+                f"{problem}\n{advice.no_linux_base(linux_base.PYTHON_IMAGE)}"
+            ) from problem
+    return base
+
+
+def _build(client: APIClient, base: str, progress: Progress) -> str:
     tag = image_tag(base)
-    if base is None:
-        base = _import_local_base(client, progress)
-    elif _inspect(client, base) is None:
+    if _inspect(client, base) is None:
         raise SandboxUnavailable(f"Docker has no image {base!r}. Get it with `docker pull` or `docker load`.")
     progress(f"Building {tag}")
-    with _archive(_context_files()) as context:
+    # Kubernetes shows no labels, so the relay tells the same.
+    release = {"sources": sources_hash(), "parsers": has_parsers(client, base)}
+    _docker_build(
+        client,
+        {**context_files(), "sandbox-image/release.json": json.dumps(release).encode()},
+        progress,
+        tag=tag,
+        buildargs={"BASE": base},
+        labels={SOURCES_LABEL: sources_hash()},
+        network_mode="none",
+        use_config_proxy=False,
+    )
+    return tag
+
+
+def _docker_build(client: APIClient, files: _Files, progress: Progress, **options: Any) -> None:
+    with _archive(files) as context:
         events = client.build(
             fileobj=context,
             custom_context=True,
-            dockerfile=_DOCKERFILE,
-            tag=tag,
-            buildargs={"BASE": base},
-            labels={SOURCES_LABEL: _sources_hash()},
-            network_mode="none",
-            use_config_proxy=False,
+            dockerfile=DOCKERFILE,
             rm=True,
             forcerm=True,
             decode=True,
             timeout=_BUILD_SECONDS,
+            **options,
         )
         _follow(events, progress)
-    return tag
 
 
 def _follow(events: Iterator[dict[str, Any]], progress: Progress) -> None:
@@ -115,8 +167,8 @@ def _local_base() -> str:
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _deno_libraries()]
     # Listing Python's would add most of a second to each launch. Updating any library rewrites this index.
     hashes += [str(index.stat().st_mtime_ns) for index in Path("/etc").glob("ld.so.cache")]
-    parts = version("deno"), platform.machine(), _parsers_hash(), *python.versions(), *hashes
-    return f"corellium-mcp-base:{_digest(*parts)}"
+    parts = version("deno"), platform.machine(), parsers_hash(), *python.versions(), *hashes
+    return f"corellium-mcp-base:{digest(*parts)}"
 
 
 def _import_local_base(client: APIClient, progress: Progress) -> str:
@@ -124,10 +176,12 @@ def _import_local_base(client: APIClient, progress: Progress) -> str:
     if _inspect(client, base) is None:
         progress(f"Making {base} from the installed Deno and Python")
         files = {"usr/bin/deno": deno_binary()} | {str(path).lstrip("/"): path for path in _deno_libraries()}
-        files |= {f"{python.SHARED_LIBRARIES}/{path.name}".lstrip("/"): path for path in _python_libraries()}
+        # Beside the C library, where the loader looks unasked: an exec in Kubernetes can be given no variable.
+        shared = next(path.parent for path in _deno_libraries() if path.name.startswith("libc."))
+        files |= {str(shared / path.name).lstrip("/"): path for path in _python_libraries()}
         repository, tag = base.split(":")
         with tempfile.TemporaryDirectory() as folder, _archive(files | python.gather(Path(folder))) as root:
-            label = f"LABEL {_PARSERS_LABEL}={_parsers_hash()}"
+            label = f"LABEL {_PARSERS_LABEL}={parsers_hash()}"
             answer = client.import_image_from_data(root, repository=repository, tag=tag, changes=[label])
         if _inspect(client, base) is None:
             raise SandboxUnavailable(f"Docker did not import the sandbox's base image: {answer}")
@@ -141,12 +195,6 @@ def _python_libraries() -> list[Path]:
 
 
 def _deno_libraries() -> list[Path]:
-    if sys.platform != "linux":
-        raise SandboxUnavailable(
-            "The installed Deno is not a Linux program, so no image can be made of it. Run "
-            "`corellium-mcp image build --base IMAGE` with a Linux image that holds Deno, and put the tag "
-            "that it prints in CORELLIUM_SANDBOX_IMAGE."
-        )
     try:
         # An empty environment, so that LD_LIBRARY_PATH cannot name folders that the image's loader ignores.
         listed = subprocess.run(
@@ -160,29 +208,6 @@ def _deno_libraries() -> list[Path]:
     return sorted(Path(path) for path in _LIBRARY.findall(listed.stdout))
 
 
-def _context_files() -> dict[str, Path]:
-    """Sources only, so that a stray file such as .env never reaches the image."""
-    context = build_context()
-    sources = sorted(path for path in runner_sources().rglob("*") if path.suffix in (".ts", ".js"))
-    return {path.relative_to(context).as_posix(): path for path in [context / _DOCKERFILE, *sources]}
-
-
-def _sources_hash() -> str:
-    return _hash_of(_context_files() | python.parser_sources())
-
-
-def _parsers_hash() -> str:
-    return _hash_of(python.parser_sources())
-
-
-def _hash_of(files: Mapping[str, Path]) -> str:
-    return _digest(*(f"{name}\0{path.read_text('utf-8')}" for name, path in files.items()))
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
-
-
 def _inspect(client: APIClient, image: str) -> dict[str, Any] | None:
     try:
         return dict(client.inspect_image(image))  # type: ignore[no-untyped-call]
@@ -193,7 +218,7 @@ def _inspect(client: APIClient, image: str) -> dict[str, Any] | None:
 
 
 @contextmanager
-def _archive(files: Mapping[str, Path]) -> Iterator[IO[bytes]]:
+def _archive(files: _Files) -> Iterator[IO[bytes]]:
     """A tar file in which all is root's and readable by anyone, whatever the host's umask."""
     try:
         file = tempfile.TemporaryFile()  # noqa: SIM115 - entered below, once it is known to exist
@@ -208,7 +233,7 @@ def _archive(files: Mapping[str, Path]) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _write_tar(file: IO[bytes], files: Mapping[str, Path]) -> None:
+def _write_tar(file: IO[bytes], files: _Files) -> None:
     folders = {str(parent) for name in files for parent in Path(name).parents} - {"."}
     with tarfile.open(fileobj=file, mode="w") as archive:
         for name in [*sorted(folders), *files]:
@@ -218,8 +243,9 @@ def _write_tar(file: IO[bytes], files: Mapping[str, Path]) -> None:
                 entry.type = tarfile.DIRTYPE
                 archive.addfile(entry)
                 continue
-            entry.size = files[name].stat().st_size
-            with files[name].open("rb") as content:
+            source = files[name]
+            entry.size = len(source) if isinstance(source, bytes) else source.stat().st_size
+            with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as content:
                 archive.addfile(entry, content)
 
 
@@ -230,7 +256,7 @@ def _no_room(error: OSError) -> SandboxUnavailable:
 @contextmanager
 def _one_builder() -> Iterator[None]:
     """Servers that start together take turns. Without the lock they would only repeat the work."""
-    name = f"corellium-image-{os.getuid()}-{_digest(docker_address())}.lock"
+    name = f"corellium-image-{os.getuid()}-{digest(docker_address())}.lock"
     descriptor = None
     with suppress(OSError):
         descriptor = os.open(Path(tempfile.gettempdir(), name), os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)

@@ -6,14 +6,13 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
+
+from corellium_mcp.sandbox._release import parser_sources
 
 HOME = PurePosixPath("/parsers")
 """Not this machine's own paths, which may lie under a folder that the container mounts over."""
 PROGRAM = HOME / "python"
-SHARED_LIBRARIES = HOME / "shared"
-COMMAND = [str(PROGRAM), "-m", "corellium_bridge.analysis._in_sandbox"]
 
 _DISTRIBUTIONS = (
     "asn1crypto",
@@ -35,21 +34,14 @@ _LEFT_OUT = re.compile(
 )
 
 
-def parser_sources() -> dict[str, Path]:
-    """Without `__init__.py`, which would import the host's side too."""
-    spec = find_spec("corellium_bridge")
-    assert spec and spec.origin
-    folder = Path(spec.origin).with_name("analysis")
-    return {
-        f"corellium_bridge/analysis/{path.name}": path
-        for path in sorted(folder.glob("*.py"))
-        if path.stem != "__init__"
-    }
-
-
 def versions() -> list[str]:
     """All that decides what is gathered."""
     return [Path(__file__).read_text("utf-8"), sys.version, *map(importlib.metadata.version, _DISTRIBUTIONS)]
+
+
+def requirements() -> list[str]:
+    """The libraries for pip, at the versions that are installed here."""
+    return [f"{name}=={importlib.metadata.version(name)}" for name in _DISTRIBUTIONS]
 
 
 def binaries() -> list[Path]:

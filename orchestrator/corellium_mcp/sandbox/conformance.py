@@ -1,4 +1,4 @@
-"""What every isolation level must do. The tests run these checks on all three, and `doctor` on yours.
+"""What every isolation level must do. The tests run these checks on each, and `doctor` on yours.
 
 Each check is given a sandbox opened with CHECK_LIMITS. It aims only at files and listeners that it made.
 """

@@ -9,7 +9,7 @@ from typing import Literal
 from corellium_bridge.analysis._parsers import Parsers
 from corellium_bridge.config import Limits
 from corellium_bridge.errors import CallError
-from corellium_mcp.sandbox.base import Guest, Sandbox, SandboxUnavailable, _parser_of
+from corellium_mcp.sandbox.base import Guest, Sandbox, SandboxUnavailable, _is_relayed, _parser_of
 from corellium_mcp.sandbox.conformance import CHECK_LIMITS, CHECKS, Check, Nonconforming
 from corellium_mcp.sandbox.docker import _advice as advice
 from corellium_mcp.sandbox.docker._api import connect, docker_address, translated
@@ -50,6 +50,8 @@ def _examine_engine(level: Level, settings: SandboxSettings) -> list[Finding]:
     """Stops at the first step that fails, because each needs the one before."""
     if level == "process":
         return [Finding("docker", "skip", "CORELLIUM_SANDBOX=process uses no container.")]
+    if settings.kubernetes:
+        return [Finding("docker", "skip", "CORELLIUM_SANDBOX=kubernetes uses no Docker.")]
     findings = []
     step = "docker"
     try:
@@ -84,7 +86,18 @@ async def _start_one(level: Level, settings: SandboxSettings, limits: Limits) ->
             await guest.destroy()
     if outcome.result != 42:
         return [Finding("sandbox", "fail", f"A trivial script failed: {outcome.error}")]
-    return [Finding("sandbox", "ok", f"a script ran at the {level} level"), parsers]
+    return [Finding("sandbox", "ok", f"a script ran at the {level} level{_way(guest, settings)}"), parsers]
+
+
+def _way(guest: Guest, settings: SandboxSettings) -> str:
+    if guest.level == "process":
+        return ""
+    if pods := settings.kubernetes:
+        return (
+            f", in a pod of the class {pods.runtime_class} in the namespace {pods.namespace}, "
+            "shown to be in gVisor and to have no network"
+        )
+    return ", through the relay" if _is_relayed(guest) else ", through a mounted socket"
 
 
 async def _examine_parsers(guest: Guest, limits: Limits) -> Finding:
@@ -105,19 +118,24 @@ async def _examine_parsers(guest: Guest, limits: Limits) -> Finding:
 async def _run_checks(level: Level, settings: SandboxSettings) -> list[Finding]:
     sandbox = open_level(level, settings, CHECK_LIMITS, housekeeping=False)
     turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
+    hint = (
+        "Check the nodes' runsc, and that the RuntimeClass's handler uses their control groups."
+        if settings.kubernetes
+        else "`docker info` warns of limits that it cannot set."
+    )
     try:
-        return await asyncio.gather(*(_run_check(check, sandbox, turns) for check in CHECKS))
+        return await asyncio.gather(*(_run_check(check, sandbox, turns, hint) for check in CHECKS))
     finally:
         await sandbox.aclose()
 
 
-async def _run_check(check: Check, sandbox: Sandbox, turns: asyncio.Semaphore) -> Finding:
+async def _run_check(check: Check, sandbox: Sandbox, turns: asyncio.Semaphore, hint: str) -> Finding:
     try:
         async with turns:
             await check.run(sandbox)
     except SandboxUnavailable as problem:
         return Finding(check.name, "fail", str(problem))
     except Nonconforming as problem:
-        fix = "Use no real token here until this passes. `docker info` warns of limits that it cannot set."
+        fix = f"Use no real token here until this passes. {hint}"
         return Finding(check.name, "fail", f"Expected that {check.promise}, but {problem}. {fix}")
     return Finding(check.name, "ok", check.promise)

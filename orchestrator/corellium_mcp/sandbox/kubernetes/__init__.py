@@ -1,0 +1,1 @@
+"""The `gvisor` level on Kubernetes: one pod a run. It needs the extra `service`."""

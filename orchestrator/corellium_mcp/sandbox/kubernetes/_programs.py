@@ -12,7 +12,7 @@ from corellium_mcp.sandbox.kubernetes._exec import PodStream
 from corellium_mcp.sandbox.kubernetes._pod import Pod
 
 # `eval` has every permission, and /proc needs them all.
-_DENO_EVAL = ("deno", "eval", "--quiet", "--no-config", "--no-lock", "--no-code-cache", "--ext=js")
+_DENO_EVAL = ("deno", "eval", "--quiet", "--no-config", "--no-lock", "--ext=js")
 _ANSWER_SECONDS = 60
 _ANSWER_BYTES = 4096
 

@@ -17,6 +17,7 @@ import pytest
 from xdist.scheduler import LoadFileScheduling
 
 CHECKOUT = Path(__file__).parents[2]
+CHART = CHECKOUT / "deploy/helm/corellium-mcp"
 TOOLS = Path(os.environ.get("TEST_KUBERNETES") or CHECKOUT / ".tools/kubernetes")
 OWN_FOLDER = "TEST_CLUSTER_OWN_FOLDER"
 HOST = "10.77.0.1"
@@ -100,6 +101,18 @@ class Cluster:
         """Runs a command, such as iptables, on a node's network."""
         [kubelet] = [each for each in self._named("kubelet") if f"10.77.0.1{node[-1]}" in each.cmdline()]
         return output_of("nsenter", "--target", kubelet.pid, "--net", *command)
+
+    @contextmanager
+    def forwarded(self, *ports):
+        """Pods reach these ports of the cluster's loopback at HOST."""
+        rule = ["PREROUTING", "--table=nat", "--protocol=tcp", f"--destination={HOST}", "--match=multiport"]
+        rule += [f"--dports={','.join(map(str, ports))}", "--jump=DNAT", "--to-destination=127.0.0.1"]
+        self.script("run", "tee", "/proc/sys/net/ipv4/conf/lan/route_localnet", input="1")
+        self.script("run", "iptables", "--append", *rule)
+        try:
+            yield
+        finally:
+            self.script("run", "iptables", "--delete", *rule)
 
     @contextmanager
     def node_cut_off(self, node):

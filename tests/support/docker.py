@@ -7,6 +7,7 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import trustme
 from docker import APIClient
 
 from corellium_mcp.sandbox.base import SandboxUnavailable
@@ -25,15 +27,20 @@ from tests.support.needs import need
 
 SHARED_FOLDER = "TEST_DOCKER_FOLDER"
 NO_SOCKET_RUNTIME = "runsc-nouds"
-"""A private engine also has gVisor without --host-uds, to test the error for it."""
+"""A private engine also has gVisor without --host-uds, which needs the relay."""
 
 
 class PrivateEngine:
-    """A dockerd with its own folders and socket. Any process can stop it, through its pid file."""
+    """A dockerd with its own folders, socket and TLS port. Any process can stop it, through its pid file."""
 
     def __init__(self, folder: Path):
         self.folder = folder
         self.address = f"unix://{folder}/docker.sock"
+        self.certificates = folder / "certificates"
+
+    @property
+    def tls_address(self) -> str:
+        return json.loads((self.folder / "daemon.json").read_text())["hosts"][1]
 
     @staticmethod
     def obstacle() -> str | None:
@@ -45,6 +52,7 @@ class PrivateEngine:
 
     def start(self) -> None:
         self.folder.mkdir(0o700, exist_ok=True)
+        write_certificates(self.certificates)
         config = self.folder / "daemon.json"
         config.write_text(json.dumps(self._config()))
         log = self.folder / "log"
@@ -95,7 +103,11 @@ class PrivateEngine:
             "data-root": str(self.folder / "data"),
             "exec-root": str(self.folder / "exec"),
             "pidfile": str(self.folder / "pid"),
-            "hosts": [self.address],
+            "hosts": [self.address, f"tcp://127.0.0.1:{_free_port()}"],
+            "tlsverify": True,
+            "tlscacert": str(self.certificates / "ca.pem"),
+            "tlscert": str(self.certificates / "cert.pem"),
+            "tlskey": str(self.certificates / "key.pem"),
             # If the machine's containerd is in use, these keep this engine's containers apart.
             "containerd-namespace": self.folder.name,
             "containerd-plugins-namespace": f"{self.folder.name}-plugins",
@@ -108,6 +120,21 @@ class PrivateEngine:
                 NO_SOCKET_RUNTIME: {"path": runsc, "runtimeArgs": ["--network=none"]},
             },
         }
+
+
+def write_certificates(folder: Path) -> None:
+    """Named as in DOCKER_CERT_PATH. The one certificate serves the engine and its clients."""
+    folder.mkdir(exist_ok=True)
+    authority = trustme.CA()
+    issued = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    issued.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    issued.private_key_pem.write_to_path(folder / "key.pem")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
 
 
 def new_engine_folder() -> Path:
@@ -154,9 +181,9 @@ def pytest_configure(config):
         config.add_cleanup(PrivateEngine(folder).remove)
 
 
-def _shared_engine() -> str:
+def _shared_engine() -> PrivateEngine:
     obstacle = PrivateEngine.obstacle()
-    need(obstacle is None, f"no Docker engine with runsc at {docker_address()}, and {obstacle}")
+    need(obstacle is None, f"a private Docker engine with runsc is needed, and {obstacle}")
     engine = PrivateEngine(Path(os.environ[SHARED_FOLDER]))
     engine.folder.mkdir(0o700, exist_ok=True)
     with (engine.folder / "lock").open("w") as lock:
@@ -166,13 +193,13 @@ def _shared_engine() -> str:
                 engine.start()
         except RuntimeError as error:
             need(False, str(error))
-    return engine.address
+    return engine
 
 
 @pytest.fixture(scope="session")
 def docker_host():
     """The address of an engine with runsc. DOCKER_HOST names it from here on."""
-    address = docker_address() if "runsc" in runtimes_of(docker_address()) else _shared_engine()
+    address = docker_address() if "runsc" in runtimes_of(docker_address()) else _shared_engine().address
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOCKER_HOST", address)
         patch.setenv("TESTCONTAINERS_RYUK_DISABLED", "true")  # its image would need a registry
@@ -183,6 +210,12 @@ def docker_host():
 def docker_client(docker_host):
     with APIClient(docker_host, version="auto") as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def private_engine():
+    """For its TLS port and its second runtime. It is `docker_host` too, unless the machine has an engine."""
+    return _shared_engine()
 
 
 @pytest.fixture

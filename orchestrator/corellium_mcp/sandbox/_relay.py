@@ -5,6 +5,7 @@ import functools
 import re
 import struct
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Self
@@ -25,10 +26,13 @@ BEAT_SECONDS = 1.0
 SILENT_BEATS = 15
 """The sandbox gives up after 10. It shares its processor with a script, so it is given longer."""
 _DOUBTFUL_BEATS = 5
+_LATE_BEATS = 2
 
 # The keeper's statuses, beside 0 for a host that hung up and the runner's own.
 NO_RELAY_CAME = 70
 HOST_FELL_SILENT = 71
+
+HasEnded = Callable[[], Awaitable[Exit | None]]
 
 HEADER = struct.Struct(">cI")
 HELLO, DATA, CREDIT, END = b"H", b"D", b"C", b"E"
@@ -94,7 +98,11 @@ class Relay:
     """Splices a stream to a channel's socket, so that all of the channel's limits hold. It ends with either."""
 
     def __init__(
-        self, stream: ExecStream, channel: Channel, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        stream: ExecStream,
+        channel: Channel,
+        connection: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        has_ended: HasEnded,
     ) -> None:
         self.has_parsers = False
         """Known by the time the channel is ready."""
@@ -103,7 +111,8 @@ class Relay:
         self.exit: Exit | None = None
         """How the runner ended, if the relay lived to tell."""
         self.stream = stream
-        self._channel, self._reader, self._writer = channel, reader, writer
+        self._channel, self._has_ended = channel, has_ended
+        self._reader, self._writer = connection
         self._incoming = ExactReader(stream.read)
         self._sending = asyncio.Lock()
         self._greeted = False
@@ -116,11 +125,11 @@ class Relay:
         self._life = asyncio.create_task(self._live())
 
     @classmethod
-    async def open(cls, stream: ExecStream, channel: Channel) -> Self:
+    async def open(cls, stream: ExecStream, channel: Channel, has_ended: HasEnded) -> Self:
         """`stream` is that of `relay_command()`. The channel then becomes ready, or closes."""
         try:
             await asyncio.to_thread(_this_release)
-            return cls(stream, channel, *await asyncio.open_unix_connection(channel.socket_path))
+            return cls(stream, channel, await asyncio.open_unix_connection(channel.socket_path), has_ended)
         except BaseException:
             stream.close()
             raise
@@ -137,8 +146,8 @@ class Relay:
         await asyncio.wait([self._life])
 
     async def _live(self) -> None:
-        jobs = (self._listen, self._forward, self._give_credit, self._beat, self._channel.closed.wait)
-        tasks = [asyncio.create_task(job()) for job in (*jobs, self._watch)]
+        jobs = (self._listen, self._forward, self._give_credit, self._beat, self._watch, self._ask_when_late)
+        tasks = [asyncio.create_task(job()) for job in (*jobs, self._channel.closed.wait)]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -242,6 +251,13 @@ class Relay:
             f"The sandbox was silent for {SILENT_BEATS * BEAT_SECONDS:g} s, so it was given up. "
             "Its machine is down, overloaded or cut off from this server."
         )
+
+    async def _ask_when_late(self) -> None:
+        """Docker may leave the stream of a killed container open."""
+        while self._quiet_beats < _LATE_BEATS or not await self._has_ended():
+            await asyncio.sleep(BEAT_SECONDS / 2)
+        self.stream.close()
+        await self._channel.closed.wait()
 
     async def _send(self, kind: bytes, count: int, data: bytes = b"") -> None:
         async with self._sending:

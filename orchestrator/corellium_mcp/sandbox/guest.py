@@ -107,7 +107,7 @@ class RunnerGuest(ABC):
             raise
         if stream:
             try:
-                self._relay = await Relay.open(stream, self.channel)
+                self._relay = await Relay.open(stream, self.channel, self._exit)
             except OSError as error:
                 raise SandboxUnavailable(f"The sandbox's socket could not be opened: {error}.") from error
 
@@ -157,7 +157,7 @@ class RunnerGuest(ABC):
             if self._relay and self._relay.problem:
                 return self._relay.problem
             if ended := (self._relay and self._relay.exit) or await self._exit():
-                gave_up = self._relay and ended.code == HOST_FELL_SILENT
+                gave_up = self._relay and not self._relay.exit and ended.code == HOST_FELL_SILENT
                 return _GAVE_UP if gave_up else describe_exit(ended, self._limits)
             await asyncio.sleep(_EXIT_POLL_SECONDS)
         return describe_exit(Exit(None), self._limits)

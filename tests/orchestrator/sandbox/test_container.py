@@ -118,14 +118,6 @@ async def test_a_wrong_setting_is_named(docker_host, settings, words):
             await sandbox.start()
 
 
-@pytest.mark.parametrize("address", ["tcp://127.0.0.1:1", "ssh://127.0.0.1:1"])
-async def test_a_remote_engine_is_refused(monkeypatch, address):
-    monkeypatch.setenv("DOCKER_HOST", address)
-    async with gvisor() as sandbox:
-        with pytest.raises(SandboxUnavailable, match="A remote engine cannot mount"):
-            await sandbox.start()
-
-
 def test_a_socket_that_this_user_may_not_open_names_the_group(tmp_path):
     script = """if True:
         import os, socket

@@ -10,7 +10,7 @@ from mcp.shared.exceptions import MCPError
 
 import corellium_sim
 from corellium_mcp.sandbox.docker._owner import Owner
-from tests.support.docker import NO_SOCKET_RUNTIME, containers_of, eventually, is_running, runtimes_of
+from tests.support.docker import containers_of, eventually, is_running
 from tests.support.mcp import connect
 
 pytestmark = pytest.mark.anyio
@@ -27,12 +27,6 @@ def temporary_folder():
     """Short, so that sockets go in it."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         yield Path(name)
-
-
-@pytest.fixture
-def engine_without_sockets(docker_host, request):
-    if NO_SOCKET_RUNTIME not in runtimes_of(docker_host):
-        request.getfixturevalue("own_engine")
 
 
 async def assert_refused(simulator, folder, words, **options):
@@ -56,11 +50,6 @@ async def test_without_docker(simulator, temporary_folder):
 async def test_without_runsc(docker_host, simulator, tmp_path):
     words = ["no runtime named 'absent'", "/etc/docker/daemon.json", "--host-uds=open"]
     await assert_refused(simulator, tmp_path, words, docker_runtime="absent")
-
-
-async def test_without_host_uds(engine_without_sockets, simulator, tmp_path):
-    words = ["lacks --host-uds=open", "/etc/docker/daemon.json"]
-    await assert_refused(simulator, tmp_path, words, docker_runtime=NO_SOCKET_RUNTIME)
 
 
 def server_in(folder):

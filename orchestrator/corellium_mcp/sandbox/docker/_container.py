@@ -73,9 +73,9 @@ class ContainerSandbox:
             try:
                 return await self._boot(engine, mounts=True)
             except SandboxUnavailable as problem:
-                if not _NO_WAY_TO_THE_SOCKET.search(str(problem)):
+                if not (sign := _NO_WAY_TO_THE_SOCKET.search(str(problem))):
                     raise
-                _log.info("Sandboxes cannot reach a mounted socket, so the relay is used: %s", problem)
+                _log.info("Sandboxes cannot reach a mounted socket, so the relay is used (%s)", sign[0])
                 engine.may_mount = False
         return await self._boot(engine, mounts=False)
 

@@ -24,16 +24,7 @@ def name() -> str:
 
 def dockerfile() -> str:
     """pip runs in the engine, so it picks the wheels for that processor. Its context is the parsers' sources."""
-    install = [
-        "python",
-        "-m",
-        "pip",
-        "install",
-        "--no-cache-dir",
-        "--no-compile",
-        "--no-deps",
-        "--only-binary=:all:",
-    ]
+    install = ["python", "-m", "pip", "install", "--no-cache-dir", "--no-deps", "--only-binary=:all:"]
     return "\n".join(
         [
             f"FROM {PYTHON_IMAGE}",

@@ -195,9 +195,10 @@ async def test_a_class_without_its_handler_is_named(place, runtime_class, monkey
             ["No node can take", "didn't match Pod's node affinity/selector"],
         ),
         ({"requests": {"cpu": "3"}}, ["must be less than or equal to cpu limit", "CORELLIUM_KUBERNETES_POD"]),
+        ({"image": "localhost/pause:1"}, ["ended as it started", "deno", "image build"]),
         ({"namespace": "default"}, ['cannot create resource "pods"', "lacks a right"]),
     ],
-    ids=["class", "image", "node", "request", "right"],
+    ids=["class", "image", "node", "request", "foreign image", "right"],
 )
 async def test_a_mistake_is_named(place, mistake, words, monkeypatch):
     monkeypatch.setattr(_pod, "_UNSCHEDULED_SECONDS", 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from corellium_eval.bench import _cpu, _neighbours, _packages, _parsing, calling, report, starting
+from corellium_eval.bench import _cpu, _neighbours, _packages, _parsing, _pods, calling, report, starting
 from corellium_eval.bench.model import Plan, Result
 from corellium_eval.errors import EvalError
 from corellium_mcp.sandbox.base import SandboxUnavailable
@@ -29,11 +29,20 @@ MEASURES: dict[str, Callable[[Plan], Coroutine[Any, Any, Result]]] = {
     "package": _packages.large_package,
     "idle": starting.idle_cost,
 }
+# They need a cluster, so they are taken only when asked for.
+_POD_MEASURES: dict[str, Callable[[Plan], Coroutine[Any, Any, Result]]] = {
+    "pod-pool": _pods.from_the_pool,
+    "pod-cold": _pods.cold,
+    "pod-idle": _pods.idle,
+}
 
 
 @click.command("bench")
 @click.option(
-    "--only", multiple=True, type=click.Choice(list(MEASURES)), help="Take this measure; repeatable."
+    "--only",
+    multiple=True,
+    type=click.Choice([*MEASURES, *_POD_MEASURES]),
+    help="Take this measure; repeatable.",
 )
 @click.option("--quick", is_flag=True, help="Small counts: shows that it works, not how fast it is.")
 @click.option("--sandbox", "level", type=click.Choice(LEVELS), default="gvisor", show_default=True)
@@ -52,7 +61,7 @@ def command(only: tuple[str, ...], quick: bool, level: Level, out: Path, check: 
     for name in dict.fromkeys(only or MEASURES):
         click.echo(f"Measuring {name}...", err=True)
         try:
-            results[name] = asyncio.run(MEASURES[name](plan))
+            results[name] = asyncio.run((MEASURES | _POD_MEASURES)[name](plan))
         except SandboxUnavailable as error:
             raise EvalError(str(error)) from error
         _show(results[name])

@@ -225,7 +225,7 @@ def _input_dirs(settings: Settings, option: tuple[Path, ...], steps: list[str]) 
 
 def _host_variables(settings: Settings, steps: list[str]) -> dict[str, str]:
     variables = {}
-    for name in HOST_VARIABLES:
+    for name in (*HOST_VARIABLES, *(["KUBECONFIG"] if settings.sandbox.kubernetes else [])):
         if name in settings.exports or not (value := os.environ.get(name)):
             continue
         if "@" in value and name.lower() == "https_proxy":

@@ -1,6 +1,7 @@
 """What to tell the operator when a pod cannot serve: the cause, and the way forward."""
 
 from corellium_mcp.sandbox.kubernetes._confinement import Json
+from corellium_mcp.sandbox.limits import Exit
 
 OVER_QUOTA = "exceeded quota"
 _RIGHTS = (
@@ -62,9 +63,11 @@ def refused(status: int, said: str, namespace: str) -> str:
     return f"Kubernetes refused a request for a sandbox ({status}): {said.rstrip('.')}. {fix}"
 
 
-def no_exec(status: int | None, namespace: str) -> str:
-    if status in (401, 403):
-        return f"Kubernetes refused an exec into a sandbox's pod ({status}). {_grant(namespace)}"
+def exec_refused(status: int, namespace: str) -> str:
+    return f"Kubernetes refused an exec into a sandbox's pod ({status}). {_grant(namespace)}"
+
+
+def exec_failed(status: int | None) -> str:
     return (
         f"The API server could not exec into a sandbox's pod ({status or 'timed out'}). The pod has gone, "
         "or its node cannot be reached: see `kubectl get nodes`, and try again."
@@ -110,10 +113,13 @@ def slow_start(pod: Json, seconds: int) -> str:
     )
 
 
-def ended_at_start(image: str, how: str) -> str:
+def ended_at_start(image: str, ended: Exit) -> str:
+    if ended.out_of_memory:
+        return "A sandbox's pod ran out of memory as it started. Raise CORELLIUM_MAX_MEMORY_BYTES."
     return (
-        f"A sandbox's pod ended as it started: {how}\nThe image {image} may be of another release. Push the "
-        "one that this release's `corellium-mcp image build` makes, and name it in CORELLIUM_SANDBOX_IMAGE."
+        f"A sandbox's pod ended as it started, with status {ended.code}: {ended.output.strip()[-600:]!r}. "
+        f"Check that {image} is the image that this release's `corellium-mcp image build` makes, for the "
+        "nodes' processor, and that CORELLIUM_MAX_MEMORY_BYTES leaves it room."
     )
 
 

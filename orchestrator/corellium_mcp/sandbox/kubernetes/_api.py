@@ -32,6 +32,10 @@ class Refusal(SandboxUnavailable):
         self.may_pass = status in (409, 429) or advice.OVER_QUOTA in said
 
 
+class OutOfReach(SandboxUnavailable):
+    """An exec was allowed, but did not get to the pod."""
+
+
 class Namespace:
     def __init__(self, name: str, client: ApiClient) -> None:
         self.name = name
@@ -110,7 +114,9 @@ class Namespace:
                     )
             except (aiohttp.WSServerHandshakeError, TimeoutError) as error:
                 status = getattr(error, "status", None)
-                raise SandboxUnavailable(advice.no_exec(status, self.name)) from error
+                if status in (401, 403):
+                    raise SandboxUnavailable(advice.exec_refused(status, self.name)) from error
+                raise OutOfReach(advice.exec_failed(status)) from error
         return PodStream(socket)
 
     async def aclose(self) -> None:

@@ -14,11 +14,11 @@ from corellium_mcp.sandbox.base import SandboxUnavailable
 from corellium_mcp.sandbox.guest import RunnerGuest
 from corellium_mcp.sandbox.kubernetes import _advice as advice
 from corellium_mcp.sandbox.kubernetes import _confinement as confinement
-from corellium_mcp.sandbox.kubernetes._api import Namespace
+from corellium_mcp.sandbox.kubernetes._api import Namespace, OutOfReach
 from corellium_mcp.sandbox.kubernetes._exec import PodStream
 from corellium_mcp.sandbox.kubernetes._pod import Pod
 from corellium_mcp.sandbox.kubernetes._programs import Program
-from corellium_mcp.sandbox.limits import Exit, Usage, describe_exit
+from corellium_mcp.sandbox.limits import Exit, Usage
 from corellium_mcp.settings._kubernetes import KubernetesSettings
 
 # Short, since a pod whose server dies as it starts runs on for this long.
@@ -94,9 +94,13 @@ class PodGuest(RunnerGuest):
 
     async def _exec_relay(self) -> PodStream:
         await self.pod.until_started()
-        if ended := self.pod.exit:
-            raise SandboxUnavailable(self._explain_failed_start(ended))
-        self._stream = await self.pod.exec(relay_command())
+        try:
+            self._stream = await self.pod.exec(relay_command())
+        except OutOfReach as problem:
+            await self.pod.until_ended(_FAILED_START_SECONDS)
+            if ended := self.pod.exit:
+                raise SandboxUnavailable(self._explain_failed_start(ended)) from problem
+            raise
         return self._stream
 
     async def _start_parser(self) -> ExecParser:
@@ -136,4 +140,4 @@ class PodGuest(RunnerGuest):
             return advice.slow_start(self.pod.state, _KEEPER_WAITS_SECONDS)
         if self._stream and self._stream.was_cut:
             return advice.cut(self.pod.state)
-        return advice.ended_at_start(self._order.image, describe_exit(ended, self._limits))
+        return advice.ended_at_start(self._order.image, ended)

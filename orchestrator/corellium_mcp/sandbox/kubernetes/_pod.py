@@ -117,7 +117,11 @@ class Pod:
 
     async def _look_for_failed_setup(self) -> None:
         """A missing handler or a broken network plugin shows only in events."""
-        for event in await self._namespace.warnings(self.name):
+        try:
+            events = await self._namespace.warnings(self.name)
+        except Refusal:  # A start that is merely slow must not fail for want of this right.
+            return
+        for event in events:
             if event.get("reason") == "FailedCreatePodSandBox":
                 raise SandboxUnavailable(advice.cannot_start(event["reason"], event["message"], self.state))
 

@@ -16,14 +16,16 @@ def command() -> None:
 @json_option
 @env_file_option
 def build(base: str | None, as_json: bool) -> None:
-    """Build the image, with no registry, and print its tag.
+    """Build the image, and print its tag.
 
     The first run does this by itself. The tag is a hash of the image's content.
+    On Linux it needs no registry. From a Mac, or for an engine with another kind of
+    processor, it starts from Python's image and needs the network.
     """
     from corellium_mcp.sandbox.base import SandboxUnavailable
     from corellium_mcp.sandbox.docker._image import build_image
 
-    # Only DOCKER_HOST matters here, and --env-file may hold it.
+    # Only Docker's own variables matter here, and --env-file may hold them.
     settings = checked(current_settings(need_tenant=False))
     try:
         tag = build_image(base, progress=note)

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import aclosing
 
@@ -58,22 +59,23 @@ def use_context(address, certificates):
     ContextAPI.set_current_context("distant")
 
 
-def with_a_private_temporary_folder(tmp_path, *arguments, env, stdin=""):
+def with_a_private_temporary_folder(tmp_path, command, **variables):
     """The command's JSON. The engine sees nothing of the folder in which its sockets lie."""
     cli = Cli(tmp_path)
     del cli.env["DOCKER_HOST"]
     hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs "$TMPDIR" && exec "$@"', "sh"]
-    command = [*hide, *COMMAND, *arguments, "--json"]
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # short, so that sockets go in it
-        env = cli.env | env | {"CORELLIUM_SANDBOX": "gvisor", "TMPDIR": folder}
-        done = subprocess.run(command, env=env, cwd=cli.cwd, input=stdin, capture_output=True, text=True)
+        env = cli.env | variables | {"CORELLIUM_SANDBOX": "gvisor", "TMPDIR": folder}
+        done = subprocess.run([*hide, *command], env=env, cwd=cli.cwd, capture_output=True, text=True)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
 
 
 def test_an_engine_behind_a_tls_context_passes_every_check(private_engine, image, docker_config, tmp_path):
     use_context(private_engine.tls_address, private_engine.certificates)
-    report = with_a_private_temporary_folder(tmp_path, "doctor", env={"DOCKER_CONFIG": str(docker_config)})
+    report = with_a_private_temporary_folder(
+        tmp_path, [*COMMAND, "doctor", "--json"], DOCKER_CONFIG=str(docker_config)
+    )
     found = {check["name"]: check for check in report["checks"]}
     for name in ("docker", "runsc", "image", "sandbox", "parsers", *(check.name for check in CHECKS)):
         assert found[name]["status"] == "ok", found[name]
@@ -81,9 +83,24 @@ def test_an_engine_behind_a_tls_context_passes_every_check(private_engine, image
 
 
 def test_a_local_engine_that_cannot_see_the_socket_gets_the_relay(private_engine, image, tmp_path):
-    env = {"DOCKER_HOST": private_engine.address}
-    reply = with_a_private_temporary_folder(tmp_path, "run", "--demo", env=env, stdin="return 6 * 7")
-    assert (reply["result"], reply["sandbox"]) == (42, "gvisor")
+    script = """if True:
+        import asyncio, contextlib, json
+        from corellium_bridge.config import Limits
+        from corellium_mcp.sandbox import base, factory, probe
+        from corellium_mcp.settings.model import SandboxSettings
+
+        async def main():
+            async with contextlib.aclosing(factory.open_level("docker", SandboxSettings(), Limits())) as sandbox:
+                guest = await sandbox.start()
+                return base._is_relayed(guest), (await probe.probe_guest(guest, "return 42")).result
+
+        print(json.dumps(asyncio.run(main())))
+    """
+    command = [sys.executable, "-c", script]
+    assert with_a_private_temporary_folder(tmp_path, command, DOCKER_HOST=private_engine.address) == [
+        True,
+        42,
+    ]
 
 
 async def test_without_host_uds_the_relay_is_chosen_once_and_nothing_reaches_the_log(

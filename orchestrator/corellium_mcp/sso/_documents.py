@@ -16,7 +16,9 @@ _ENDPOINTS = ("jwks_uri", "authorization_endpoint", "token_endpoint")
 
 def new_client() -> httpx.AsyncClient:
     """It trusts the system's authorities, or SSL_CERT_FILE's. The tenant's TLS settings have no say."""
-    return httpx.AsyncClient(verify=ssl.create_default_context(), timeout=_TIMEOUT_SECONDS)
+    # Requests are rare, so a kept connection would only be one that the provider is about to close.
+    limits = httpx.Limits(max_connections=100, max_keepalive_connections=0)
+    return httpx.AsyncClient(verify=ssl.create_default_context(), timeout=_TIMEOUT_SECONDS, limits=limits)
 
 
 async def fetch_metadata(client: httpx.AsyncClient, issuer: str) -> dict[str, Any]:

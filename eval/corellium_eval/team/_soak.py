@@ -7,6 +7,8 @@ import random
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -102,7 +104,7 @@ class Soak:
                 await see_through(job, arguments, caller)
 
     async def _kill(self, replica: Replica) -> None:
-        async with self._runs_on(replica, ["write", 600_000, "write"], "interrupted"):
+        async with self._runs_on(replica, ["write", 20_000, "write"], "interrupted"):
             await asyncio.to_thread(replica.kill)
             await asyncio.sleep(self._calm / 2)
             await asyncio.to_thread(replica.start)
@@ -153,29 +155,27 @@ class Soak:
             yield Caller(client)
 
 
-async def soak(
-    team: Deployment, postgres: PostgresServer, people: int, faults: Sequence[str], calm: float, seed: int
-) -> dict[str, Any]:
-    began, work = time.monotonic(), Soak(team, postgres, people, calm)
-    await work.run(faults, seed)
-    evidence = await work.evidence()
+def summary_of(evidence: Evidence) -> dict[str, Any]:
     jobs = evidence.jobs
     endings = Counter(
         f"{job.name.partition('-')[0]}: {ending_of(job.replies[-1])}" for job in jobs if job.replies
     )
     artifacts = {each["path"] for job in jobs for reply in job.replies for each in reply["artifacts"]}
     return {
-        "version": 1,
-        "seconds": round(time.monotonic() - began),
-        "faults": dict(Counter(faults)),
         "scripts": len(jobs),
         "sent_again": sum(job.repeats > 0 for job in jobs),
         "writes": len(evidence.arrivals),
         "artifacts": len(artifacts),
         "audit_records": len(evidence.audit),
         "endings": dict(sorted(endings.items())),
-        "problems": [*work.problems, *problems_in(evidence)],
     }
+
+
+def _keep(folder: Path, evidence: Evidence, team: Deployment) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "evidence.json").write_text(json.dumps(asdict(evidence), indent=1), "utf-8")
+    for replica in team.replicas:
+        (folder / f"{replica.folder.name}.log").write_text(replica.log, "utf-8")
 
 
 @click.command("team-soak", context_settings={"show_default": True})
@@ -190,11 +190,19 @@ async def soak(
 )
 @click.option("--sandbox", "level", type=click.Choice(LEVELS), default="gvisor")
 @click.option("--seed", default=0, help="Decides the order of the scripts.")
-def command(people: int, rounds: int, only: tuple[str, ...], calm: float, level: Level, seed: int) -> None:
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="A folder for every reply, record and write, and the replicas' logs.",
+)
+def command(
+    people: int, rounds: int, only: tuple[str, ...], calm: float, level: Level, seed: int, out: Path | None
+) -> None:
     """Write through two replicas, kill one, drain one, restart PostgreSQL, and print a JSON summary.
 
     Exits with status 1 if a write arrives twice, or a record or an artifact is lost.
     """
+    began, faults = time.monotonic(), (only or FAULTS) * rounds
     with (
         corellium_sim.serve(corellium_sim.Tenant(delays="instant")) as sim,
         issuer_server() as issuer,
@@ -213,7 +221,18 @@ def command(people: int, rounds: int, only: tuple[str, ...], calm: float, level:
     ):
         # So that a fault finds writes that have arrived and have had no answer.
         sim.tenant.latency = 0.2
-        summary = asyncio.run(soak(team, postgres, people, (only or FAULTS) * rounds, calm, seed))
+        soak = Soak(team, postgres, people, calm)
+        asyncio.run(soak.run(faults, seed))
+        evidence = asyncio.run(soak.evidence())
+        if out:
+            _keep(out, evidence, team)
+    summary = {
+        "version": 1,
+        "seconds": round(time.monotonic() - began),
+        "faults": Counter(faults),
+        **summary_of(evidence),
+        "problems": [*soak.problems, *problems_in(evidence)],
+    }
     click.echo(json.dumps(summary, indent=2))
     if summary["problems"]:
         raise SystemExit(1)

@@ -23,7 +23,7 @@ _REGION = "us-east-1"
 _PARTS = ("s3", "master", "volume", "filer")
 _PORTS = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
 _START_SECONDS = 90
-# In its first 15 s it makes no second volume, and writes would wait for the seven that it wants.
+# It would make seven, which only take time.
 _ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
@@ -60,11 +60,12 @@ class S3Server:
         return [entry["Key"] for entry in (*filter(None, pages.search("Contents")), *unfinished)]
 
     def is_ready(self) -> bool:
-        """It answers some time before it can store."""
+        """It takes its very first write at once, and holds all others until it is 15 s old. No option changes that."""
         try:
             if not self.client.list_buckets()["Buckets"]:
                 self.client.create_bucket(Bucket=BUCKET)
-            self.client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
+            for key in ("first", "second"):
+                self.client.put_object(Bucket=BUCKET, Key=key, Body=b"ready")
         except (BotoCoreError, ClientError):
             return False
         return True

@@ -2,9 +2,11 @@
 
 import sys
 import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -20,6 +22,14 @@ from corellium_mcp.cli.output import count, note, one_line, print_json, print_ta
 
 if TYPE_CHECKING:
     from corellium_bridge.artifacts import ArtifactStore, StoredRun
+    from corellium_mcp.cli._service_artifacts import ServiceRun
+    from corellium_mcp.settings.model import Settings
+
+_Run = TypeVar("_Run", "StoredRun", "ServiceRun")
+
+_service_option = click.option(
+    "--service", is_flag=True, help="Everybody's in the shared service, `serve --http`, and no others."
+)
 
 
 @click.group("artifacts")
@@ -29,13 +39,19 @@ def command() -> None:
 
 @command.command("list")
 @click.argument("run_ids", metavar="[RUN]...", nargs=-1)
+@_service_option
 @json_option
 @demo_state_option
 @env_file_option
-def list_artifacts(run_ids: tuple[str, ...], as_json: bool, demo: bool) -> None:
+def list_artifacts(run_ids: tuple[str, ...], as_json: bool, demo: bool, service: bool = False) -> None:
     """List artifacts, newest run first."""
+    if service:
+        _list_service(_settings(demo), run_ids, as_json)
+        return
     store = _open_store(demo)
-    files = [(run, artifact) for run in _runs(store, run_ids) for artifact in run.artifacts]
+    files = [
+        (run, artifact) for run in _chosen(store.runs(), run_ids, store.root) for artifact in run.artifacts
+    ]
     if as_json:
         print_json(
             [{"run_id": run.run_id, "time": _when(run), **artifact.to_json()} for run, artifact in files]
@@ -60,6 +76,7 @@ def list_artifacts(run_ids: tuple[str, ...], as_json: bool, demo: bool) -> None:
 @click.option("--all", "everything", is_flag=True, help="Every run.")
 @click.option("--yes", "-y", is_flag=True, help="Delete without asking.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be deleted.")
+@_service_option
 @json_option
 @demo_state_option
 @env_file_option
@@ -71,29 +88,74 @@ def prune(
     dry_run: bool,
     as_json: bool,
     demo: bool,
+    service: bool = False,
 ) -> None:
     """Delete the folders of the chosen runs, after asking.
 
-    A run's folder goes whole, with any file that you added to it. Nothing else ever deletes an artifact.
+    A run's folder goes whole, with any file that you added to it. Nothing else ever deletes an artifact,
+    but for its person on the shared service's pages.
     """
     if everything == bool(run_ids or age):
         raise click.UsageError("Choose runs by id or with --older-than, or else pass --all.")
-    store = _open_store(demo)
-    runs = [run for run in _runs(store, run_ids) if age is None or run.modified < time.time() - age]
-    sizes = [_folder_bytes(run.folder) for run in runs]
+    selection = (_select_in_service if service else _select_in_folder)(demo, run_ids, age)
+    runs, sizes = selection.runs, selection.sizes
     total = f"{count(len(runs), 'run')}, {size(sum(sizes))}"
     if runs and not as_json:
-        rows = [(_when(run), size(used), run.folder) for run, used in zip(runs, sizes, strict=True)]
-        print_table(("TIME", "SIZE", "FOLDER"), rows)
+        columns = {"TIME": list(map(_when, runs)), "SIZE": list(map(size, sizes)), **selection.columns}
+        print_table(tuple(columns), list(zip(*columns.values(), strict=True)))
     if runs and not dry_run:
         if not yes:
             _ask(total)
-        for run in runs:
-            store.remove(run)
+        selection.remove()
     if as_json:
         print_json({"deleted": not dry_run, "runs": [run.run_id for run in runs], "bytes": sum(sizes)})
     else:
         click.echo(f"{'Would delete' if dry_run else 'Deleted'} {total}." if runs else "Nothing to delete.")
+
+
+@dataclass(frozen=True)
+class _Selection:
+    runs: Sequence["StoredRun | ServiceRun"]
+    sizes: list[int]
+    columns: dict[str, list[str]]
+    remove: Callable[[], object]
+
+
+def _select_in_folder(demo: bool, run_ids: tuple[str, ...], age: int | None) -> _Selection:
+    store = _open_store(demo)
+    runs = _chosen(store.runs(), run_ids, store.root, age)
+    sizes = [_folder_bytes(run.folder) for run in runs]
+    columns = {"FOLDER": [str(run.folder) for run in runs]}
+    return _Selection(runs, sizes, columns, lambda: list(map(store.remove, runs)))
+
+
+def _select_in_service(demo: bool, run_ids: tuple[str, ...], age: int | None) -> _Selection:
+    from corellium_mcp.cli._service_artifacts import remove_runs, service_runs
+
+    settings = _settings(demo)
+    runs = _chosen(service_runs(settings), run_ids, "The service", age)
+    sizes = [sum(artifact.bytes for artifact in run.artifacts) for run in runs]
+    columns = {"PERSON": [run.owner for run in runs], "RUN": [run.run_id for run in runs]}
+    return _Selection(runs, sizes, columns, lambda: remove_runs(settings, runs))
+
+
+def _list_service(settings: "Settings", run_ids: tuple[str, ...], as_json: bool) -> None:
+    from corellium_mcp.cli._service_artifacts import service_runs
+
+    runs = _chosen(service_runs(settings), run_ids, "The service")
+    files = [(run, artifact) for run in runs for artifact in run.artifacts]
+    if as_json:
+        print_json(
+            [
+                {"run_id": run.run_id, "time": _when(run), "person": run.owner, **artifact.to_json()}
+                for run, artifact in files
+            ]
+        )
+        return
+    if files:
+        rows = [(_when(run), size(file.bytes), file.kind, run.owner, file.path) for run, file in files]
+        print_table(("TIME", "SIZE", "KIND", "PERSON", "PATH"), rows)
+    note(f"{count(len(files), 'artifact')}, {size(sum(file.bytes for _, file in files))}")
 
 
 def _ask(total: str) -> None:
@@ -102,20 +164,31 @@ def _ask(total: str) -> None:
     click.confirm(f"Delete {total}?", abort=True, err=True)
 
 
+def _settings(demo: bool) -> "Settings":
+    return checked(current_settings(demo=demo, need_tenant=False))
+
+
 def _open_store(demo: bool) -> "ArtifactStore":
     from corellium_bridge.artifacts import ArtifactStore
+    from corellium_mcp.storage._blobs import FOLDER_NAME
 
-    return ArtifactStore(checked(current_settings(demo=demo, need_tenant=False)).bridge.artifacts_dir)
+    settings = _settings(demo)
+    folder = settings.bridge.artifacts_dir
+    if settings.team.database_url or settings.team.artifacts_url or (folder / FOLDER_NAME).exists():
+        note("The shared service's artifacts are left out. They are under --service.")
+    return ArtifactStore(folder)
 
 
-def _runs(store: "ArtifactStore", run_ids: tuple[str, ...]) -> list["StoredRun"]:
-    runs = [run for run in store.runs() if not run_ids or run.run_id in run_ids]
+def _chosen(
+    among: Iterable[_Run], run_ids: tuple[str, ...], place: object, age: int | None = None
+) -> list[_Run]:
+    runs = [run for run in among if not run_ids or run.run_id in run_ids]
     if unknown := sorted(set(run_ids) - {run.run_id for run in runs}):
-        raise click.ClickException(f"{store.root} has no run {one_line(', '.join(unknown))}.")
-    return runs
+        raise click.ClickException(f"{place} has no run {one_line(', '.join(unknown))}.")
+    return [run for run in runs if age is None or run.modified < time.time() - age]
 
 
-def _when(run: "StoredRun") -> str:
+def _when(run: "StoredRun | ServiceRun") -> str:
     return datetime.fromtimestamp(run.modified, UTC).isoformat(timespec="seconds")
 
 

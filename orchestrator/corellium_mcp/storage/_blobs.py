@@ -5,6 +5,9 @@ import os
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+# With a dot and without an index, so that a server on stdio neither lists it nor offers it as local files.
+FOLDER_NAME = ".service"
+
 
 class NewBlob(Protocol):
     def write(self, chunk: bytes) -> None: ...

@@ -16,6 +16,7 @@ from corellium_mcp.storage._blobs import NewBlob
 
 # S3 takes 10,000 parts, so one artifact can have 156 GiB.
 PART_BYTES = 16 * MIB
+ATTEMPTS = 3
 _GONE = ("NoSuchKey", "NoSuchUpload")
 
 
@@ -30,7 +31,7 @@ class Bucket:
         self._config = Config(
             connect_timeout=3,
             read_timeout=30,
-            retries={"mode": "standard", "total_max_attempts": 3},
+            retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
             max_pool_connections=connections,
         )
         self._connecting = threading.Lock()

@@ -34,7 +34,10 @@ class Copies:
                     async with contextlib.aclosing(fetch()) as chunks:
                         async for chunk in chunks:
                             await asyncio.to_thread(file.write, chunk)
-                return Path(name).rename(path).open("rb")
+                copy = Path(name).open("rb")  # noqa: SIM115 (before it has a name that others may delete)
+                with contextlib.suppress(OSError):
+                    Path(name).rename(path)
+                return copy
             finally:
                 Path(name).unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """The `artifacts` table. Its calls raise DatabaseError."""
 
 import asyncio
+import functools
 import secrets
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -15,8 +16,9 @@ from corellium_mcp.database._base import Connection, Database, T, Work
 
 UPLOAD_URL_SECONDS = 15 * 60
 _MOST_AHEAD_BYTES = 64 * MIB
+_BATCH_ROWS = 500
 _COLUMNS = "id, state, person, owner, run, reach, made, name, bytes, sha256, kind, source"
-_REMOVE = "UPDATE artifacts SET state = 'removed', name = NULL, secret = NULL WHERE id = ?"
+_REMOVE = "UPDATE artifacts SET state = 'removed', name = NULL, secret = NULL"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Index:
             found = db.execute(f"SELECT DISTINCT reach FROM artifacts WHERE {where}", values).fetchall()
             if not (allowed := [reach for (reach,) in found if reaches(reach)]):
                 return []
-            rest = f"reach IN ({', '.join('?' * len(allowed))}) ORDER BY made DESC, id LIMIT ? OFFSET ?"
+            rest = f"reach IN ({_marks(allowed)}) ORDER BY made DESC, id LIMIT ? OFFSET ?"
             return _rows(db, f"{where} AND {rest}", (*values, *allowed, limit, start))
 
         return await self._database.read(select)
@@ -150,7 +152,12 @@ class Index:
 
     async def remove(self, ids: Sequence[str]) -> None:
         """From now on they are not seen and not counted. `forget` follows, once their bytes are gone."""
-        await self._database.write(lambda db: [db.execute(_REMOVE, (id,)).rowcount for id in ids])
+
+        def mark(batch: Sequence[str], db: Connection) -> None:
+            db.execute(f"{_REMOVE} WHERE id IN ({_marks(batch)})", batch)
+
+        for start in range(0, len(ids), _BATCH_ROWS):
+            await self._database.write(functools.partial(mark, ids[start : start + _BATCH_ROWS]))
 
     async def forget(self, id: str) -> None:
         query = "DELETE FROM artifacts WHERE id = ?"
@@ -166,7 +173,7 @@ class Index:
                 "SELECT id, server FROM artifacts WHERE state = 'writing'"
             ).fetchall():
                 if not (id in busy if server == self._server else self._database.is_alive(db, server)):
-                    db.execute(f"{_REMOVE} AND state = 'writing'", (id,))
+                    db.execute(f"{_REMOVE} WHERE id = ? AND state = 'writing'", (id,))
             return _rows(db, "state = 'removed'", ())
 
         return await self._database.write(sweep)
@@ -203,9 +210,7 @@ def _insert(db: Connection, slot: Slot, **more: object) -> None:
     person = slot.person
     fields = {"id": slot.id, "person": person.id, "owner": _text(person.name), "run": slot.run_id}
     row = fields | {"reach": slot.reach, "made": time.time()} | more
-    db.execute(
-        f"INSERT INTO artifacts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
-    )
+    db.execute(f"INSERT INTO artifacts ({', '.join(row)}) VALUES ({_marks(row)})", [*row.values()])
 
 
 def _used(db: Connection, person: str, but: str = "") -> int:
@@ -223,6 +228,10 @@ def _free_name(db: Connection, slot: Slot, names: Iterator[str]) -> str:
         for name in names
         if not db.execute(query, (slot.person.id, slot.run_id, name, slot.id)).fetchone()
     )
+
+
+def _marks(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def _text(text: str) -> str:

@@ -13,7 +13,7 @@ from corellium_bridge.config import MIB
 from corellium_bridge.errors import CallError
 from corellium_mcp.database._base import Database, DatabaseError
 from corellium_mcp.settings.model import Settings
-from corellium_mcp.storage._blobs import Blobs, Folder
+from corellium_mcp.storage._blobs import FOLDER_NAME, Blobs, Folder
 from corellium_mcp.storage._copies import Copies
 from corellium_mcp.storage._index import Index, Row
 
@@ -21,8 +21,6 @@ T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
-# With a dot and without an index, so that a server on stdio neither lists it nor offers it as local files.
-FOLDER_NAME = ".service"
 _THREADS = 16
 _CLOSING_SECONDS = 10
 
@@ -77,6 +75,13 @@ class Shelf:
         if digest.hexdigest() != row.artifact.sha256:
             raise _damaged(row)
         yield held
+
+    async def has_bytes(self, row: Row) -> bool:
+        try:
+            with await self.in_thread(self.blobs.open, row.id):
+                return True
+        except FileNotFoundError:
+            return False
 
     async def remove(self, rows: Sequence[Row]) -> None:
         await self.index.remove([row.id for row in rows])

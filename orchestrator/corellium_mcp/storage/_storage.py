@@ -20,7 +20,8 @@ from corellium_mcp.storage._uploads import Note, TokenOf, Uploads
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 30
-CHECK_SECONDS = 5
+PROOF_SECONDS = 30
+PING_SECONDS = 5
 _ALL = 2**62
 
 
@@ -68,11 +69,12 @@ class Storage:
     async def check(self) -> None:
         """Raises StorageError. Until it has once succeeded, it tries every right that the service needs."""
         shelf = self._shelf
+        probe, seconds = (shelf.blobs.ping, PING_SECONDS) if self._is_proved else (self._prove, PROOF_SECONDS)
         try:
-            async with asyncio.timeout(CHECK_SECONDS):
-                await shelf.in_thread(shelf.blobs.ping if self._is_proved else self._prove)
+            async with asyncio.timeout(seconds):
+                await shelf.in_thread(probe)
         except OSError as error:
-            silence = OSError(f"no answer in {CHECK_SECONDS} s")
+            silence = OSError(f"no answer in {seconds} s")
             raise StorageError(shelf.problem(error if error.args else silence)) from None
         self._is_proved = True
 

@@ -11,7 +11,7 @@ from corellium_mcp.cli._terminal import open_terminal
 from corellium_mcp.cli.output import Progress
 from corellium_mcp.cli.target import Target
 from corellium_mcp.runs._asking import Put
-from corellium_mcp.runs._life import _WAITING_FOR_ANSWER
+from corellium_mcp.runs._wording import WAITING_FOR_ANSWER
 from corellium_mcp.service import Service
 from corellium_mcp.tools import RunArguments
 
@@ -46,7 +46,7 @@ async def _follow(
         progress = Progress()
 
         async def report(seconds: float, message: str) -> None:
-            if not message.startswith(_WAITING_FOR_ANSWER):
+            if not message.startswith(WAITING_FOR_ANSWER):
                 await progress.show(seconds, message)
 
         while reply.fields["status"] == "running":

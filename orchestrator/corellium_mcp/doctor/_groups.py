@@ -27,7 +27,7 @@ async def check(settings: Settings, groups: Sequence[Group]) -> AsyncIterator[Fi
         yield (reached := await _check_tenant(upstream))
         for group in groups:
             yield _describe(group, has_pages=settings.team.client_id is not None)
-            if group.token_file is not None and reached.status == "ok":
+            if group.token_file is not None and reached.status != "fail":
                 token = read_token_file(str(group.token_file), group.token_file.parent)
                 theirs = upstream.with_token(token, f"Put a current token in {group.token_file}.")
                 yield (accepted := await _check_token(group, theirs))
@@ -42,7 +42,10 @@ async def _check_tenant(upstream: Upstream) -> Finding:
     except CallError as error:
         if error.status in (401, 403) and isinstance(error.body, dict):
             return Finding("tenant", "ok", f"{origin} answers, and asks for a token")
-        if error.status not in (401, 403, 404):
+        if error.status in (401, 403):
+            detail = f"{origin} answers {error.status}, but not in JSON. A proxy may be in the way."
+            return Finding("tenant", "warn", f"{detail} {_HOST_ADVICE}")
+        if error.status != 404:
             return Finding("tenant", "fail", error.message)
     return Finding("tenant", "fail", f"{origin} answers, but not as Corellium does. {_HOST_ADVICE}")
 

@@ -196,7 +196,13 @@ class _RunQueue:
     async def commit(self, event: str, fields: dict[str, Any]) -> None:
         if not self._is_whole:  # The write would stand there without its script or its approval.
             raise OSError(errno.EIO, _INCOMPLETE)
-        await self._chain.commit(event, fields)
+        try:
+            await self._chain.commit(event, fields)
+        except (OSError, asyncio.CancelledError):
+            # It may have arrived all the same. What became of an intent, its `call` record says.
+            if event != "intent":
+                self.put("undone", {"of": event, **fields})
+            raise
 
     async def aclose(self, seconds: float) -> None:
         """The records outlive the run, in the chain's backlog."""

@@ -3,13 +3,21 @@
 from collections.abc import Callable
 from typing import Literal, get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, make_asgi_app
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    make_asgi_app,
+)
 from starlette.routing import Route, Router
 
 from corellium_mcp.runs._wording import Status
 
 Refusal = Literal["token", "group"]
-"""The token or the sign-in was bad, or it was good and the access file does not admit its person."""
+"""The token was bad, or it was good and the access file does not admit its person."""
 
 # OpenTelemetry's, for MCP.
 _BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
@@ -18,6 +26,7 @@ _RUN_BUCKETS = (*_BUCKETS, 600, 1800, 3600)
 
 class Metrics:
     def __init__(self) -> None:
+        disable_created_metrics()
         registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.app = Router([Route("/metrics", make_asgi_app(registry))])
@@ -50,7 +59,7 @@ class Metrics:
         )
         self._refusals = Counter(
             "corellium_sign_ins_refused",
-            "Bearer tokens and sign-ins refused.",
+            "Bearer tokens refused.",
             ("reason",),
             registry=registry,
         )

@@ -14,12 +14,13 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corellium_mcp.telemetry._metrics import Metrics
+from corellium_mcp.tools import RUN, SEARCH
 
 logger = logging.getLogger(__name__)
 
 OTHER = "_OTHER"
 """OpenTelemetry's word for a value that the client made up."""
-TOOLS = ("corellium_search", "corellium_run")
+TOOLS = (SEARCH.name, RUN.name)
 MCP_METHODS = SPEC_CLIENT_METHODS | SPEC_CLIENT_NOTIFICATION_METHODS
 # As nginx has it: the client left before any answer.
 _UNANSWERED = 499

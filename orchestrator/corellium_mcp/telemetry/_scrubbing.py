@@ -17,10 +17,10 @@ _SHAPES = [
     for shape in (
         r"(://)[^\s/@]+(?=@)",
         r"(\?)[\w.%\[\]-]+=[^\s\"']*",
-        r"(/uploads/)[^\s\"']+",
+        r"(/uploads/)(?!\{secret\})[^\s\"']+",
         r"(?i)(\b(?:bearer|basic) )[^\s\"']{16,}",
         r"(?i)(\bcookie[\"']?[:,=] ?).+",
-        r"()\beyJ[\w-]+\.[\w.-]+",
+        r"()(?<![\w-])eyJ[\w-]+\.[\w.-]+",
         r"(input_value=).*(?=, input_type=)",  # pydantic quotes what it refuses, which may be a script.
     )
 ]

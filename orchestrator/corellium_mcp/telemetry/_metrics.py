@@ -26,7 +26,7 @@ _RUN_BUCKETS = (*_BUCKETS, 600, 1800, 3600)
 
 class Metrics:
     def __init__(self) -> None:
-        disable_created_metrics()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.app = Router([Route("/metrics", make_asgi_app(registry))])

@@ -103,7 +103,9 @@ def _explained(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
-        case HTTPException() | CallError(kind="refused"):
+        case HTTPException():
+            return Refusal(404, "Not found", "There is no such page. An MCP client connects to /mcp.")
+        case CallError(kind="refused"):
             return not_found()
         case CallError():
             return Refusal(

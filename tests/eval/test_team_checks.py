@@ -20,7 +20,8 @@ def sound_evidence():
     changes = [{"method": method, "path": path, "status": 204} for method, path in (PUT, DELETE)]
     reply = {"run_id": "run", "status": "done", "changes": changes}
     audit = [
-        {"event": "intent", "run": "run", "operation": f"{method} /files/{{name}}", "path": path}
+        {"event": event, "run": "run", "operation": f"{method} /files/{{name}}", "path": path}
+        for event in ("intent", "call")
         for method, path in (PUT, DELETE)
     ]
     job = Job("job", "token", [PUT, DELETE], replies=[reply])
@@ -38,8 +39,10 @@ DOCTORED = {
     "arrived 2 times": lambda it: it.arrivals.append((PUT, "token")),
     "is in no script": lambda it: it.arrivals.append((("PUT", "/files/b"), "token")),
     "bore another's token": lambda it: vars(it.jobs[0]).update(token="other"),
-    "DELETE /files/a has no intent": lambda it: it.audit[1].update(event="call"),
-    "PUT /files/a has no intent": lambda it: it.audit[0].update(run="rerun"),
+    "DELETE /files/a has 0 `intent`": lambda it: it.audit.pop(1),
+    "has 0 `call`": lambda it: it.audit.pop(),
+    "has 2 `call`": lambda it: it.audit.append(it.audit[-1]),
+    "PUT /files/a has 0 `intent`": lambda it: it.audit[0].update(run="rerun"),
     "is missing from its run's changes": lambda it: it.records["run"][1]["changes"].pop(),
     "a reply that lacks DELETE": lambda it: it.jobs[0].replies[0]["changes"].pop(),
     "had 2 runs": lambda it: it.jobs[0].replies.append({"run_id": "rerun"}),
@@ -67,7 +70,8 @@ def test_each_fault_of_a_soak_is_noticed(words):
 
 def test_a_killed_replicas_run_may_list_a_write_that_never_left():
     evidence = sound_evidence()
-    evidence.jobs[0].must_end = "interrupted"
+    vars(evidence.jobs[0]).update(must_end="interrupted", near_kill=True)
+    del evidence.audit[2:]
     evidence.arrivals.pop()
     changes = [{"method": method, "path": path, "status": "unknown"} for method, path in (PUT, DELETE)]
     end_as(evidence, status="failed", interrupted=True, changes=changes)

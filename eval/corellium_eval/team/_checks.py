@@ -21,11 +21,14 @@ class Job:
     """`done` or `interrupted`, where a fault leaves only one right ending."""
     disturbed: bool = False
     """Whether a fault was under way at some time in its life."""
+    near_kill: bool = False
+    """Whether a replica may have died with the last of its audit records, which are written after the reply."""
+    ended: float | None = None
     replies: list[Reply] = field(default_factory=list)
     """Those that name a run."""
     repeats: int = 0
     """How often its call was sent again."""
-    last_error: str = ""
+    last_error: str = "none"
 
     @property
     def run_ids(self) -> set[str]:
@@ -57,19 +60,20 @@ def problems_in(evidence: Evidence) -> list[str]:
 
 def _unaccounted_writes(evidence: Evidence) -> Iterator[str]:
     jobs = {write: job for job in evidence.jobs for write in job.writes}
-    intents = {
-        (each["run"], (each["operation"].split()[0], each["path"]))
+    audited = Counter(
+        (each["event"], each["run"], (each["operation"].split()[0], each["path"]))
         for each in evidence.audit
-        if each["event"] == "intent"
-    }
+        if each["event"] in ("intent", "call")
+    )
     for write, token in evidence.arrivals:
         if (job := jobs.get(write)) is None:
             yield f"{_spelled(write)} arrived, and is in no script"
             continue
         if token != job.token:
             yield f"{_spelled(write)} bore another's token"
-        if not any((run_id, write) in intents for run_id in job.run_ids):
-            yield f"{_spelled(write)} has no intent under its run in the audit chain"
+        for event in ("intent",) if job.near_kill else ("intent", "call"):
+            if (count := sum(audited[event, run_id, write] for run_id in job.run_ids)) != 1:
+                yield f"{_spelled(write)} has {count} `{event}` records under its run in the audit chain"
         records = [record for run_id in job.run_ids for record in evidence.records[run_id]]
         if not records or not all(write in _changes(record) for record in records):
             yield f"{_spelled(write)} is missing from its run's changes"

@@ -1,8 +1,10 @@
 """The soak's scripts, each with writes that no other has, and the client that sees one through."""
 
 import asyncio
+import contextlib
 import itertools
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,6 +58,10 @@ class Jobs:
             if each.method != "GET"
         ]
 
+    def under_way(self, within: float = 0) -> list[Job]:
+        """Now, or at some time in so many seconds before."""
+        return [job for job in self.all if job.ended is None or job.ended > time.monotonic() - within]
+
     async def arrival_of(self, write: Write) -> None:
         while all(write != arrived for arrived, _ in self.arrivals()):
             await asyncio.sleep(0.05)
@@ -92,14 +98,13 @@ class Jobs:
 
 async def see_through(job: Job, arguments: dict[str, Any], caller: Caller) -> None:
     """Sends the call until a reply names a run, and then asks after that run until it has ended."""
-    try:
+    with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(GIVE_UP_SECONDS):
             while not job.replies or job.replies[-1]["status"] == "running":
                 again = {"run_id": job.replies[-1]["run_id"]} if job.replies else arguments
                 if not await attempt(job, again, caller):
                     await asyncio.sleep(_RETRY_SECONDS)
-    except TimeoutError:
-        job.last_error = job.last_error or "none"
+    job.ended = time.monotonic()
 
 
 async def attempt(job: Job, arguments: dict[str, Any], caller: Caller) -> bool:

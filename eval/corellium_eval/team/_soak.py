@@ -6,8 +6,9 @@ import json
 import random
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,8 @@ from corellium_eval.team._replicas import Deployment, Member, deployment
 from corellium_eval.team._s3 import s3_server
 from corellium_mcp.settings.model import LEVELS, Level
 
-FAULTS = ("kill", "drain", "database")
+FAULTS = ("kill", "drain", "database", "both")
+"""`both` kills a replica, and takes the database down while its clients call again."""
 DRAIN_SECONDS = 60
 
 
@@ -54,9 +56,14 @@ class Soak:
         self._witness = team.member("witness")
         self._is_over = False
         self._is_failing = False
-        self._open: dict[str, Job] = {}
 
     async def run(self, faults: Sequence[str], seed: int) -> None:
+        inject: dict[str, Callable[[Replica], Awaitable[None]]] = {
+            "kill": self._kill,
+            "drain": self._drain,
+            "database": self._restart_database,
+            "both": partial(self._kill, with_database=True),
+        }
         async with asyncio.TaskGroup() as people:
             for number, member in enumerate(self._people):
                 people.create_task(self._keep_working(member, number, random.Random(f"{seed} {number}")))
@@ -64,10 +71,9 @@ class Soak:
             for number, fault in enumerate(faults):
                 click.echo(f"{len(self.jobs.all)} scripts so far. Fault: {fault}", err=True)
                 self._is_failing = True
-                for job in self._open.values():
+                for job in self.jobs.under_way():
                     job.disturbed = True
-                inject = {"kill": self._kill, "drain": self._drain, "database": self._restart_database}[fault]
-                await inject(self._team.replicas[number % 2])
+                await inject[fault](self._team.replicas[(number + number // len(FAULTS)) % 2])
                 self._is_failing = False
                 await asyncio.sleep(self._calm)
             self._is_over = True
@@ -98,15 +104,18 @@ class Soak:
             while first or not self._is_over:
                 kind = first.pop() if first else chance.choices(KINDS, [kind.weight for kind in KINDS])[0]
                 job, arguments = self.jobs.add(member, kind)
-                job.disturbed, self._open[member.id] = self._is_failing, job
+                job.disturbed = self._is_failing
                 if kind.breaks:
                     await self.jobs.break_off(job, arguments, caller)
                 await see_through(job, arguments, caller)
 
-    async def _kill(self, replica: Replica) -> None:
+    async def _kill(self, replica: Replica, *, with_database: bool = False) -> None:
         async with self._runs_on(replica, ["write", 20_000, "write"], "interrupted"):
             await asyncio.to_thread(replica.kill)
-            await asyncio.sleep(self._calm / 2)
+            for job in self.jobs.under_way(within=2):
+                job.near_kill = True
+            await asyncio.sleep(1)
+            await (self._outage() if with_database else asyncio.sleep(self._calm / 2))
             await asyncio.to_thread(replica.start)
 
     async def _drain(self, replica: Replica) -> None:
@@ -119,9 +128,12 @@ class Soak:
     async def _restart_database(self, replica: Replica) -> None:
         step: list[Step] = ["write", 500]
         async with self._runs_on(replica, step * 9, None):
-            await asyncio.to_thread(self._postgres.stop, crash=True)
-            await asyncio.sleep(self._calm / 2)
-            await asyncio.to_thread(self._postgres.start)
+            await self._outage()
+
+    async def _outage(self) -> None:
+        await asyncio.to_thread(self._postgres.stop, crash=True)
+        await asyncio.sleep(self._calm / 2)
+        await asyncio.to_thread(self._postgres.start)
 
     @contextlib.asynccontextmanager
     async def _runs_on(

@@ -61,7 +61,7 @@ class Endpoint:
             return _refusal(request, 401, "invalid_token", str(error), headers)
         except NotAdmitted as error:
             self._metrics.sign_in_refused("group")
-            return _refusal(request, 403, "access_denied", str(error))
+            return _refusal(request, 403, "access_denied", f"{error} The subject is {access.subject!r}.")
         except ProviderError as error:
             logger.error("A bearer token could not be checked. %s", error)
             reason = "The sign-in provider cannot be reached. Try again shortly."

@@ -11,7 +11,7 @@ from corellium_mcp._parts import Parts
 from corellium_mcp.runs._asking import Put, Question
 from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._waiting import OnProgress, wait
-from corellium_mcp.runs._wording import Fields, with_warnings
+from corellium_mcp.runs._wording import STARTED_NOTHING, Fields, with_warnings
 from corellium_mcp.runs.registry import Registry
 from corellium_mcp.runs.reply import RunReply, plain_reply
 from corellium_mcp.tools import Detail, Kind, RunArguments
@@ -146,7 +146,7 @@ class Calls(ABC):
             advice = "Pass data as a local file or an artifact, not in the code."
             raise CannotRun(over_limit("The script's size", "script_bytes", limit, advice).message)
         if self._parts.closing:
-            raise CannotRun("The server is shutting down, and this call started nothing. Send it again.")
+            raise CannotRun(f"The server is shutting down. {STARTED_NOTHING}")
         return data.decode()
 
 

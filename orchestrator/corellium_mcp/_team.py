@@ -22,6 +22,7 @@ from corellium_mcp.database._opening import open_database
 from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._records import Records
 from corellium_mcp.runs._slots import Slots
+from corellium_mcp.runs._wording import STARTED_NOTHING
 from corellium_mcp.runs.registry import Registry
 from corellium_mcp.settings.model import Settings
 from corellium_mcp.settings.paths import read_token_file
@@ -149,7 +150,7 @@ class Team:
         try:
             token = await self._find_token(person)
         except DatabaseError as error:
-            raise CannotRun(f"This call started nothing. {error}") from None
+            raise CannotRun(f"{STARTED_NOTHING} {error}") from None
         if token is None:
             raise CannotRun(
                 "The script did not run: the service has no Corellium token that it can use for this person. "

@@ -192,9 +192,8 @@ async def test_while_the_database_is_down_no_write_leaves_and_no_record_is_lost(
             spare.open()
             ended = await client.run(run_id=run_id)
             assert "not sent" in ended["error"] and "could not be recorded" in ended["warnings"][0]
-            assert "started nothing" in (await client.run(spare.rename("new")))["error"]
-            assert await shared.result("return (await corellium.projects.list()).length")
-            assert "not sent" in (await shared.run(spare.rename("shared")))["error"]
+            for anybody in (client, shared):
+                assert "started nothing" in (await anybody.run(spare.rename("new")))["error"]
         assert (await readiness(team, here))["ready"]
     async with connect(team, person, there) as client:
         assert await client.run(run_id=run_id) | {"warnings": ended["warnings"]} == ended

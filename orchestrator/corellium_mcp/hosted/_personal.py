@@ -25,7 +25,7 @@ from corellium_mcp.runs._errors import CannotRun
 from corellium_mcp.runs._life import Run
 from corellium_mcp.runs._repeats import Attempt
 from corellium_mcp.runs._waiting import OnProgress
-from corellium_mcp.runs._wording import with_warnings
+from corellium_mcp.runs._wording import STARTED_NOTHING, with_warnings
 from corellium_mcp.runs.reply import RunReply, plain_reply
 from corellium_mcp.telemetry._runs import observed_run
 from corellium_mcp.tools import RunArguments
@@ -152,8 +152,8 @@ class PersonalCalls(Calls):
                     self._warnings.append(_REPEATED)
                     return run_id
             except DatabaseError as error:
-                # It may be a repeat, for all that anyone can tell.
-                run.record.barred = str(error)
+                # The claim may have been stored all the same, so the run must be seen to its end.
+                run.stop("failed", f"{STARTED_NOTHING} {error}")
             observed = observed_run(self._upkeep.metrics, run, self._person)
             self._runs.launch(run, partial(self._execute, code, arguments, token), observed)
         return run.id

@@ -25,8 +25,6 @@ class Record:
         """`snapshot` gives the reply as it stands, without its changes, and cheaply."""
         self.problem: str | None = None
         """Why the last attempt to save failed."""
-        self.barred: str | None = None
-        """Why this run may never write."""
         self.client: str | None = None
         self.script: str | None = None
         self._records = records
@@ -52,7 +50,7 @@ class Record:
     async def secure(self) -> None:
         await self.save()
         if self._records.shared:
-            problem = self.barred or self.problem or await self._wait_while_held()
+            problem = self.problem or await self._wait_while_held()
         else:
             # With no record at all, nobody can be misled by one that lacks this write.
             problem = self._saved and self.problem

@@ -99,7 +99,8 @@ class Records:
             ).rowcount:
                 return False
         if update.ended:
-            db.execute("DELETE FROM changes WHERE run = ?", (run_id,))
+            if update.changes:
+                db.execute("DELETE FROM changes WHERE run = ?", (run_id,))
             return True
         for number in list(update.changes) if is_new else update.fresh:
             db.execute(

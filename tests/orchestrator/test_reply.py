@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 import random
 import string
@@ -111,3 +112,12 @@ def test_a_step_is_kept_whole_or_not_at_all_whatever_room_is_left():
     for tokens in range(100, 400):
         kept = fit_records(steps, tokens)
         assert kept and kept == steps[: len(kept)]
+
+
+def test_a_long_result_leaves_room_for_a_few_artifacts():
+    rows = [
+        {"name": name, "path": f"run/{name}", "bytes": 1, "sha256": hashlib.sha256(name.encode()).hexdigest()}
+        for name in "ab"
+    ]
+    fields = {"result": "x " * 50_000, "artifacts": rows, "logs": [], "changes": [], "blocked": []}
+    assert fit_reply(fields, None)["artifacts"] == rows

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import secrets
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,7 +40,7 @@ class _Connection:
 
 
 class Postgres(Database):
-    """Each thread keeps one connection. A pool would make callers wait out an outage, which they must hear of."""
+    """Keeps its own connections: psycopg's pool would make callers wait out an outage, which they must hear of."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -54,7 +53,8 @@ class Postgres(Database):
         place = "/".join(str(self._parameters.get(part, "")) for part in ("host", "dbname"))
         super().__init__(f"The database {place}", _CONNECTIONS)
         self._server = secrets.token_hex(8)
-        self._open: dict[int, psycopg.Connection[Any]] = {}
+        self._idle: list[psycopg.Connection[Any]] = []
+        self._is_closed = False
         self._is_migrated = False
         self._is_announced = False
         self._heart: asyncio.Task[None] | None = None
@@ -95,10 +95,13 @@ class Postgres(Database):
     async def _close(self) -> None:
         if self._heart is not None:
             self._heart.cancel()
-        for raw in list(self._open.values()):
-            # One that is in use is left to its thread.
-            if raw.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-                raw.close()
+        self._is_closed = True
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     async def _keep_beating(self) -> None:
         while True:
@@ -120,15 +123,19 @@ class Postgres(Database):
                 result = work(_Connection(raw))
                 raw.commit()
             except BaseException:
-                self._open.pop(threading.get_ident()).close()
+                raw.close()
                 raise
         except psycopg.Error as error:
             raise self._unusable(str(error).partition("\n")[0]) from None
+        self._idle.append(raw)
+        if self._is_closed:
+            self._close_idle()
         return result
 
     def _begun(self, begin: str) -> psycopg.Connection[Any]:
         """A kept connection may have died with a database that is back by now."""
-        if (raw := self._open.get(threading.get_ident())) is not None:
+        with contextlib.suppress(IndexError):
+            raw = self._idle.pop()
             with contextlib.suppress(psycopg.Error):
                 raw.execute(begin)
                 return raw
@@ -143,7 +150,6 @@ class Postgres(Database):
         except BaseException:
             raw.close()
             raise
-        self._open[threading.get_ident()] = raw
         return raw
 
     def _migrate(self, db: Connection) -> None:

@@ -19,7 +19,10 @@ INTERRUPTED = (
     "The run was interrupted: its server stopped before it ended, and it is not run again. `changes` lists the "
     'writes that it had sent. One whose status is "unknown" may or may not have happened: read the state first.'
 )
-STARTED_NOTHING = "This call started nothing. If it repeats one that got no reply, that one may have run: send it again unchanged."
+STARTED_NOTHING = (
+    "This call started nothing. If it repeats one that got no reply, that one may have run: "
+    "send it again unchanged."
+)
 WAITING_FOR_ANSWER = "Waiting for the person's answer:"
 LISTED_TOKENS = 5500
 LISTED_CHANGES_TOKENS = 1500

@@ -114,7 +114,9 @@ def _budgets(fields: dict[str, Any]) -> dict[str, int]:
     wants: dict[tuple[str, int], int] = {}
     for name in WEIGHTS.keys() & fields.keys():
         large = len(orjson.dumps(fields[name])) > room * MOST_BYTES_A_TOKEN
-        want = room if large else estimate_tokens(fields[name]) * 11 // 10 + 10
+        # Records are paid for one by one, which comes dearer than their list does.
+        parts = fields[name] if name in RECORDS else [fields[name]]
+        want = room if large else sum(estimate_tokens(part) + 1 for part in parts) * 11 // 10 + 10
         # A field asks once for each unit of its weight, and so gets that many shares.
         wants |= {(name, unit): want // WEIGHTS[name] + 1 for unit in range(WEIGHTS[name])}
     budgets = dict.fromkeys((name for name, _ in wants), 0)

@@ -115,10 +115,17 @@ def sql(team, query, *values):
 
 
 @contextlib.asynccontextmanager
+async def in_this_process(settings, demo=False):
+    """Closed, but never started: the pages need none of its upkeep."""
+    async with contextlib.AsyncExitStack() as stack:
+        yield stack.push_async_exit(Team(settings, demo=demo))
+
+
+@contextlib.asynccontextmanager
 async def another_replica(team, *, demo=False, **changes):
-    """In this process, with other settings."""
+    """With other settings."""
     settings = team.settings
-    async with Team(replace(settings, team=replace(settings.team, **changes)), demo=demo) as here:
+    async with in_this_process(replace(settings, team=replace(settings.team, **changes)), demo) as here:
         url, transport = here.settings.team.public_url, httpx.ASGITransport(pages(here))
         async with httpx.AsyncClient(transport=transport, base_url=url, headers={"Origin": url}) as client:
             yield client
@@ -285,7 +292,7 @@ async def test_no_route_serves_a_stranger_a_bearer_token_a_forged_form_or_anothe
         ("POST", "/files/{path:path}"): (f"/files/{file}", {}, 404),
         ("POST", "/sign-out"): ("/sign-out", {}, 303),
     }
-    async with Team(team.settings) as here:
+    async with in_this_process(team.settings) as here:
         routes = {(method, route.path) for route in pages(here).routes for method in route.methods - {"HEAD"}}
     assert routes == requests.keys() | {("GET", path) for path in PUBLIC}
 
@@ -529,7 +536,8 @@ async def test_a_sealed_file_takes_a_click_and_an_audit_record(team, somebody):
     assert (refused.status_code, "audit log cannot be written" in words_of(refused)) == (503, True)
     assert hashlib.sha256(person.pages.submit(link).content).hexdigest() == sealed["sha256"]
     person.pages.submit("/files/remove", path=sealed["path"])
-    *_, download, removed = person.audited
+    # The refused download leaves an `undone`, whenever its replica next writes.
+    *_, download, removed = [record for record in person.audited if record["event"] != "undone"]
     assert (download["event"], download["file"], download["client"]) == ("download", sealed["path"], "pages")
     assert (removed["event"], removed["bytes"]) == ("removed", sealed["bytes"])
 

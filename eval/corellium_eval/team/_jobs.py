@@ -15,6 +15,7 @@ from mcp.shared.exceptions import MCPError
 from corellium_eval.bench._caller import Caller
 from corellium_eval.team._checks import Job, Reply, Write
 from corellium_eval.team._replicas import Member
+from corellium_mcp.runs._wording import STARTED_NOTHING
 from corellium_sim import Tenant
 
 GIVE_UP_SECONDS = 150
@@ -108,12 +109,12 @@ async def see_through(job: Job, arguments: dict[str, Any], caller: Caller) -> No
 
 
 async def attempt(job: Job, arguments: dict[str, Any], caller: Caller) -> bool:
-    """Whether a reply named a run."""
+    """Whether a reply named a run. One that asks for the call again does not count."""
     try:
         reply = await caller.call(**arguments)
     except MCPError as error:
         reply = {"error": str(error)}
-    if reply.get("run_id"):
+    if reply.get("run_id") and not reply.get("error", "").startswith(STARTED_NOTHING):
         job.replies.append(reply)
         return True
     job.last_error = reply["error"]

@@ -6,7 +6,10 @@ import json
 import random
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -33,7 +36,8 @@ from corellium_eval.team._replicas import Deployment, Member, deployment
 from corellium_eval.team._s3 import s3_server
 from corellium_mcp.settings.model import LEVELS, Level
 
-FAULTS = ("kill", "drain", "database")
+FAULTS = ("kill", "drain", "database", "both")
+"""`both` kills a replica, and takes the database down while its clients call again."""
 DRAIN_SECONDS = 60
 
 
@@ -52,9 +56,14 @@ class Soak:
         self._witness = team.member("witness")
         self._is_over = False
         self._is_failing = False
-        self._open: dict[str, Job] = {}
 
     async def run(self, faults: Sequence[str], seed: int) -> None:
+        inject: dict[str, Callable[[Replica], Awaitable[None]]] = {
+            "kill": self._kill,
+            "drain": self._drain,
+            "database": self._restart_database,
+            "both": partial(self._kill, with_database=True),
+        }
         async with asyncio.TaskGroup() as people:
             for number, member in enumerate(self._people):
                 people.create_task(self._keep_working(member, number, random.Random(f"{seed} {number}")))
@@ -62,10 +71,9 @@ class Soak:
             for number, fault in enumerate(faults):
                 click.echo(f"{len(self.jobs.all)} scripts so far. Fault: {fault}", err=True)
                 self._is_failing = True
-                for job in self._open.values():
+                for job in self.jobs.under_way():
                     job.disturbed = True
-                inject = {"kill": self._kill, "drain": self._drain, "database": self._restart_database}[fault]
-                await inject(self._team.replicas[number % 2])
+                await inject[fault](self._team.replicas[(number + number // len(FAULTS)) % 2])
                 self._is_failing = False
                 await asyncio.sleep(self._calm)
             self._is_over = True
@@ -96,15 +104,18 @@ class Soak:
             while first or not self._is_over:
                 kind = first.pop() if first else chance.choices(KINDS, [kind.weight for kind in KINDS])[0]
                 job, arguments = self.jobs.add(member, kind)
-                job.disturbed, self._open[member.id] = self._is_failing, job
+                job.disturbed = self._is_failing
                 if kind.breaks:
                     await self.jobs.break_off(job, arguments, caller)
                 await see_through(job, arguments, caller)
 
-    async def _kill(self, replica: Replica) -> None:
-        async with self._runs_on(replica, ["write", 600_000, "write"], "interrupted"):
+    async def _kill(self, replica: Replica, *, with_database: bool = False) -> None:
+        async with self._runs_on(replica, ["write", 20_000, "write"], "interrupted"):
             await asyncio.to_thread(replica.kill)
-            await asyncio.sleep(self._calm / 2)
+            for job in self.jobs.under_way(within=2):
+                job.near_kill = True
+            await asyncio.sleep(1)
+            await (self._outage() if with_database else asyncio.sleep(self._calm / 2))
             await asyncio.to_thread(replica.start)
 
     async def _drain(self, replica: Replica) -> None:
@@ -117,9 +128,12 @@ class Soak:
     async def _restart_database(self, replica: Replica) -> None:
         step: list[Step] = ["write", 500]
         async with self._runs_on(replica, step * 9, None):
-            await asyncio.to_thread(self._postgres.stop, crash=True)
-            await asyncio.sleep(self._calm / 2)
-            await asyncio.to_thread(self._postgres.start)
+            await self._outage()
+
+    async def _outage(self) -> None:
+        await asyncio.to_thread(self._postgres.stop, crash=True)
+        await asyncio.sleep(self._calm / 2)
+        await asyncio.to_thread(self._postgres.start)
 
     @contextlib.asynccontextmanager
     async def _runs_on(
@@ -153,29 +167,27 @@ class Soak:
             yield Caller(client)
 
 
-async def soak(
-    team: Deployment, postgres: PostgresServer, people: int, faults: Sequence[str], calm: float, seed: int
-) -> dict[str, Any]:
-    began, work = time.monotonic(), Soak(team, postgres, people, calm)
-    await work.run(faults, seed)
-    evidence = await work.evidence()
+def summary_of(evidence: Evidence) -> dict[str, Any]:
     jobs = evidence.jobs
     endings = Counter(
         f"{job.name.partition('-')[0]}: {ending_of(job.replies[-1])}" for job in jobs if job.replies
     )
     artifacts = {each["path"] for job in jobs for reply in job.replies for each in reply["artifacts"]}
     return {
-        "version": 1,
-        "seconds": round(time.monotonic() - began),
-        "faults": dict(Counter(faults)),
         "scripts": len(jobs),
         "sent_again": sum(job.repeats > 0 for job in jobs),
         "writes": len(evidence.arrivals),
         "artifacts": len(artifacts),
         "audit_records": len(evidence.audit),
         "endings": dict(sorted(endings.items())),
-        "problems": [*work.problems, *problems_in(evidence)],
     }
+
+
+def _keep(folder: Path, evidence: Evidence, team: Deployment) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "evidence.json").write_text(json.dumps(asdict(evidence), indent=1), "utf-8")
+    for replica in team.replicas:
+        (folder / f"{replica.folder.name}.log").write_text(replica.log, "utf-8")
 
 
 @click.command("team-soak", context_settings={"show_default": True})
@@ -190,11 +202,19 @@ async def soak(
 )
 @click.option("--sandbox", "level", type=click.Choice(LEVELS), default="gvisor")
 @click.option("--seed", default=0, help="Decides the order of the scripts.")
-def command(people: int, rounds: int, only: tuple[str, ...], calm: float, level: Level, seed: int) -> None:
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="A folder for every reply, record and write, and the replicas' logs.",
+)
+def command(
+    people: int, rounds: int, only: tuple[str, ...], calm: float, level: Level, seed: int, out: Path | None
+) -> None:
     """Write through two replicas, kill one, drain one, restart PostgreSQL, and print a JSON summary.
 
     Exits with status 1 if a write arrives twice, or a record or an artifact is lost.
     """
+    began, faults = time.monotonic(), (only or FAULTS) * rounds
     with (
         corellium_sim.serve(corellium_sim.Tenant(delays="instant")) as sim,
         issuer_server() as issuer,
@@ -213,7 +233,18 @@ def command(people: int, rounds: int, only: tuple[str, ...], calm: float, level:
     ):
         # So that a fault finds writes that have arrived and have had no answer.
         sim.tenant.latency = 0.2
-        summary = asyncio.run(soak(team, postgres, people, (only or FAULTS) * rounds, calm, seed))
+        soak = Soak(team, postgres, people, calm)
+        asyncio.run(soak.run(faults, seed))
+        evidence = asyncio.run(soak.evidence())
+        if out:
+            _keep(out, evidence, team)
+    summary = {
+        "version": 1,
+        "seconds": round(time.monotonic() - began),
+        "faults": Counter(faults),
+        **summary_of(evidence),
+        "problems": [*soak.problems, *problems_in(evidence)],
+    }
     click.echo(json.dumps(summary, indent=2))
     if summary["problems"]:
         raise SystemExit(1)

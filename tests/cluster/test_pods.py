@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from contextlib import aclosing, suppress
 
 import psutil
@@ -151,7 +150,7 @@ async def test_pods_pass_every_check_and_leave_nothing(place):
 
 
 async def test_a_policy_that_nothing_enforces_is_refused(place, monkeypatch):
-    monkeypatch.setattr(_inspection, "_LOOKS", 1)
+    monkeypatch.setattr(_inspection, "_PAUSES", 1)
     refusal = await place.refusal("gvisor")
     assert "it reached the cluster's API service" in refusal
     assert "nothing enforces it" in refusal
@@ -165,7 +164,7 @@ async def test_an_enforced_policy_is_accepted(place, firewall):
 
 
 async def test_a_firewall_before_the_api_server_alone_is_no_proof(place, firewall, monkeypatch):
-    monkeypatch.setattr(_inspection, "_LOOKS", 1)
+    monkeypatch.setattr(_inspection, "_PAUSES", 0)
     firewall += ["-p", "tcp", "--dport", "6443"]
     async with place.sandbox("gvisor") as sandbox:
         with pytest.raises(SandboxUnavailable, match=r"it reached another pod\. .* nothing enforces it"):
@@ -272,9 +271,7 @@ async def test_a_killed_servers_pod_ends_and_is_swept_and_an_evicted_run_is_not_
                     [orphan] = place.phases().keys() - {kept}
                     children = [each for each in psutil.Process().children() if is_running(each.pid)]
                     next(each for each in children if each.cwd() == str(tmp_path / "killed")).kill()
-                    killed_at = time.monotonic()
-            wait_until(lambda: place.phases()[orphan] != "Running")
-            print(f"The pod ended {time.monotonic() - killed_at:.1f} s after its server.")
+            wait_until(lambda: place.phases().get(orphan) != "Running")
 
             monkeypatch.setattr(_sweeping, "_ENDED_SECONDS", -2)
             async with aclosing(await Namespace.connect(place.name)) as namespace:

@@ -19,7 +19,7 @@ _POD_KEYS: dict[str, type] = {
     "labels": dict,
     "requests": dict,
 }
-_KINDS = {dict: "an object", list: "a list", str: "a string"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 _WORD = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
 

@@ -248,7 +248,7 @@ def _limits(read: Reader) -> Limits:
 
 
 def _sandbox(read: Reader, default_levels: tuple[Level, ...]) -> SandboxSettings:
-    choice = read.value("SANDBOX", partial(values.parse_choice, choices=(*LEVELS, "kubernetes")), None)
+    choice = read.value("SANDBOX", partial(values.parse_choice, choices=("kubernetes", *LEVELS)), None)
     in_pods = choice == "kubernetes"
     if not in_pods and any(map(read.has, _KUBERNETES_NAMES)):
         read.sources.warnings.append(f"{PREFIX}KUBERNETES_* is ignored without {PREFIX}SANDBOX=kubernetes.")
@@ -277,7 +277,7 @@ def _kubernetes_settings(read: Reader) -> _kubernetes.KubernetesSettings:
     return _kubernetes.KubernetesSettings(
         namespace=read.value("KUBERNETES_NAMESPACE", _kubernetes.parse_namespace, ""),
         runtime_class=read.value("KUBERNETES_RUNTIME_CLASS", _kubernetes.parse_runtime_class, usual_class),
-        pod=read.value("KUBERNETES_POD", _kubernetes.parse_pod, None) or {},
+        pod=read.value("KUBERNETES_POD", _kubernetes.parse_pod, {}),
     )
 
 

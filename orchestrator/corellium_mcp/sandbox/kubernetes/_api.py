@@ -39,7 +39,7 @@ class OutOfReach(SandboxUnavailable):
 class Namespace:
     def __init__(self, name: str, client: ApiClient) -> None:
         self.name = name
-        self.host: str = client.configuration.host
+        self.host = str(client.configuration.host)
         self._client = client
         self._core = f"/api/v1/namespaces/{name}"
 
@@ -75,7 +75,7 @@ class Namespace:
 
     async def pods(self, **selectors: str) -> tuple[list[Json], datetime]:
         """With the time by the cluster's clock."""
-        found, date = await self._ask("GET", f"{self._core}/pods", **selectors)
+        found, date = await self._ask("GET", f"{self._core}/pods", None, **selectors)
         return found["items"], parsedate_to_datetime(date)
 
     async def warnings(self, pod: str) -> list[Json]:

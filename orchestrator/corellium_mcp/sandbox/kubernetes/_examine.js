@@ -1,8 +1,11 @@
 // Tells what a pod is before it gets a script. Its argument is the canary's address or null, as JSON.
 
 const canary = JSON.parse(Deno.args[0]);
-// Long enough for a lost SYN to be sent again.
-const SILENCE_MS = 1500;
+
+// Long enough for a lost SYN to be sent again. In steps, so that a stall of this process does not use it up.
+async function pause() {
+  for (let step = 0; step < 15; step++) await new Promise((resolve) => setTimeout(resolve, 100));
+}
 
 const dial = (address) => Deno.connect(address).then(() => true, () => false);
 
@@ -10,7 +13,7 @@ async function reachable(targets) {
   const dials = Object.entries(targets).map(async ([name, address]) => await dial(address) && name);
   // Silence counts only from the moment when a dial is seen to work.
   await Deno.connect(Deno.listen({ hostname: "127.0.0.1", port: 0 }).addr);
-  const silence = new Promise((resolve) => setTimeout(resolve, SILENCE_MS));
+  const silence = pause();
   return (await Promise.all(dials.map((each) => Promise.race([each, silence])))).filter(Boolean);
 }
 

@@ -21,8 +21,8 @@ from corellium_mcp.sandbox.kubernetes._programs import Program
 # What gVisor gives as /proc/version, whatever the node runs.
 _GVISOR = "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 # A network plugin may take a moment to cover a new pod.
-_LOOKS, _PAUSE_SECONDS = 3, 1
-_CANARY_SECONDS = 10
+_PAUSES, _PAUSE_SECONDS = 3, 1
+_CANARIES, _CANARY_SECONDS = 2, 10
 
 
 class Host(Protocol):
@@ -72,16 +72,18 @@ async def inspect(pod: Pod, namespace: Namespace, canary: Canary) -> None:
         return
     if gap := gap_in(await namespace.network_policies(), pod.state["metadata"]["labels"], namespace.name):
         raise SandboxUnavailable(advice.has_network(pod.state, seen["reached"], gap))
-    looks = 1
+    pauses, canaries = _PAUSES, _CANARIES
     # Silence counts only if the canary listened both before the dial and after it.
     while seen["reached"] or address is None or address != await canary.address():
-        if looks > _LOOKS:
-            raise SandboxUnavailable(advice.not_enforced(pod.state, seen["reached"]))
-        if seen["reached"]:
+        if seen["reached"] and pauses:
+            pauses -= 1
             await asyncio.sleep(_PAUSE_SECONDS)
-        else:
+        elif not seen["reached"] and canaries:
+            canaries -= 1
             address = await canary.start()
-        seen, looks = await _look(pod, address), looks + 1
+        else:
+            raise SandboxUnavailable(advice.not_enforced(pod.state, seen["reached"]))
+        seen = await _look(pod, address)
 
 
 def gap_in(policies: list[Json], labels: dict[str, str], namespace: str) -> str | None:

@@ -105,8 +105,8 @@ class Cluster:
     @contextmanager
     def forwarded(self, *ports):
         """Pods reach these ports of the cluster's loopback at HOST."""
-        rule = ["PREROUTING", "--table=nat", "--protocol=tcp", f"--destination={HOST}", "--match=multiport"]
-        rule += [f"--dports={','.join(map(str, ports))}", "--jump=DNAT", "--to-destination=127.0.0.1"]
+        match = f"-p tcp -d {HOST} -m multiport --dports {','.join(map(str, ports))}"
+        rule = f"PREROUTING -t nat {match} -j DNAT --to-destination 127.0.0.1".split()
         self.script("run", "tee", "/proc/sys/net/ipv4/conf/lan/route_localnet", input="1")
         self.script("run", "iptables", "--append", *rule)
         try:

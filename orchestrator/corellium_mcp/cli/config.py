@@ -23,7 +23,10 @@ from corellium_mcp.settings.names import PREFIX, TOKEN_NAMES
 SECRET_NAMES = ("API_TOKEN", "MEILI_KEY")
 PATH_NAMES = ("CA_BUNDLE", "STATE_DIR", "ARTIFACTS_DIR", "AUDIT_LOG")
 # Clients start a server with almost no environment, so these must be written down too.
-HOST_VARIABLES = ("DOCKER_HOST", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "XDG_STATE_HOME")
+HOST_VARIABLES = (
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
+    *("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "XDG_STATE_HOME"),
+)
 HOST_PLACEHOLDER = "<the address at which you log in to Corellium>"
 
 

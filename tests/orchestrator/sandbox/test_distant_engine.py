@@ -187,17 +187,16 @@ def test_the_engine_is_found_in_the_order_of_dockers_own_command(monkeypatch):
 
 
 def test_a_dead_servers_container_is_reaped_from_afar_once_it_has_stopped(private_engine, client, image):
+    waiting = ["deno", "eval", "setInterval(() => {}, 1000)"]
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as server:
         mark = Owner.of(server.pid).mark
-    waiting = ["deno", "eval", "setInterval(() => {}, 1000)"]
-    container = client.create_container(image, waiting, labels={OWNER_LABEL: mark}, network_disabled=True)
-    client.start(container)
+        container = client.create_container(image, waiting, labels={OWNER_LABEL: mark}, network_disabled=True)
+        client.start(container)
     use_context(private_engine.tls_address, private_engine.certificates)
     with connect() as distant:
         reap_containers(distant)
-        assert (
-            len(containers_of(client, mark)) == 1
-        )  # it may be a live server's, on a machine of the same name
+        # It may be a live server's, on a machine of the same name.
+        assert len(containers_of(client, mark)) == 1
         client.stop(container, timeout=0)
         reap_containers(distant)
     assert containers_of(client, mark) == []

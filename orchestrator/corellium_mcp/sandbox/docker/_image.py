@@ -87,7 +87,7 @@ def ensure_image(client: APIClient, chosen: str | None) -> str:
 
 
 def _runs_our_programs(client: APIClient) -> bool:
-    return sys.platform == "linux" and client.info()["Architecture"] == platform.machine()
+    return sys.platform == "linux" and bool(client.info()["Architecture"] == platform.machine())
 
 
 def _default_tag(client: APIClient) -> str:

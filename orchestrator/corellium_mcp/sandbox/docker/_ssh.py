@@ -55,7 +55,7 @@ def _dial(address: str, stderr: int | IO[Any]) -> socket.socket:
     with theirs:
         try:
             child = subprocess.Popen(
-                command, stdin=theirs, stdout=theirs, stderr=stderr, start_new_session=True
+                command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=stderr, start_new_session=True
             )
         except OSError:
             ours.close()

@@ -125,6 +125,8 @@ async def attempt(job: Job, arguments: dict[str, Any], caller: Caller) -> bool:
 async def unreadable_artifacts(replies: Sequence[Reply], caller: Caller) -> list[str]:
     """Of those that the caller's replies name. Each holds its own name."""
     names = {each["path"]: each["name"] for reply in replies for each in reply["artifacts"]}
+    if not names:
+        return []
     faults: list[str] = await caller.result_of(f"""
         const faults = [];
         for (const [path, name] of Object.entries({json.dumps(names)})) {{

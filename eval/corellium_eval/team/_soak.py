@@ -110,7 +110,7 @@ class Soak:
                 await see_through(job, arguments, caller)
 
     async def _kill(self, replica: Replica, *, with_database: bool = False) -> None:
-        async with self._runs_on(replica, ["write", 20_000, "write"], "interrupted"):
+        async with self._runs_on(replica, ["write", 600_000, "write"], "interrupted"):
             await asyncio.to_thread(replica.kill)
             for job in self.jobs.under_way(within=2):
                 job.near_kill = True

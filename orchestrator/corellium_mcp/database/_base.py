@@ -49,7 +49,7 @@ class Database(ABC):
         return await self._transact(work, write=False, sync=False)
 
     async def write(self, work: Work[T], *, sync: bool = True) -> T:
-        """All or nothing. Without `sync`, a power cut may undo it."""
+        """All or nothing. Without `sync`, a crash may undo it until a later write has `sync`."""
         return await self._transact(work, write=True, sync=sync)
 
     async def aclose(self) -> None:

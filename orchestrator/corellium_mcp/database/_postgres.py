@@ -27,6 +27,7 @@ _DEFAULTS = {
 }
 # A replica that froze inside a write would keep its locks from all the others.
 _BEGIN_WRITE = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '4s'"
+_BEGIN_UNSYNCED = f"{_BEGIN_WRITE}; SET LOCAL synchronous_commit = off"
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _NOW = "extract(epoch FROM clock_timestamp())"
 
@@ -86,9 +87,10 @@ class Postgres(Database):
 
     async def _transact(self, work: Work[T], *, write: bool, sync: bool) -> T:
         self._heart = self._heart or asyncio.create_task(self._keep_beating())
+        begin = _BEGIN_WRITE if sync else _BEGIN_UNSYNCED if write else _BEGIN_READ
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                return await self._in_thread(self._attempt, work, _BEGIN_WRITE if write else _BEGIN_READ)
+                return await self._in_thread(self._attempt, work, begin)
         except TimeoutError:
             raise self._unusable(f"no answer in {ANSWER_SECONDS} s") from None
 

@@ -79,25 +79,32 @@ class Records:
 
     async def save(self, update: Update) -> None:
         """All of it or nothing, so that a stored run never lacks a change that it had then."""
-        if not await self.database.write(partial(self.write, update), sync=update.sync):
+        # PostgreSQL may crash while this server lives on, which would leave a run running for good.
+        if not await self.database.write(partial(self._write, update), sync=update.sync or self.shared):
             raise DatabaseError(
                 "This server was out of touch for so long that the run counts as interrupted."
             )
 
-    def write(self, update: Update, db: Connection) -> bool:
+    def insert(self, update: Update, db: Connection) -> bool:
+        """Without its changes. False if it is there already."""
+        server = None if update.ended else self.database.announce(db)
+        origin = update.client, update.script and update.script.encode()
+        query = (
+            "INSERT INTO runs (id, audience, started, server, reply, client, script) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        )
+        row = update.run_id, self.audience, update.started, server, orjson.dumps(update.reply), *origin
+        return db.execute(query, row).rowcount > 0
+
+    def _write(self, update: Update, db: Connection) -> bool:
         """False for a run that is over, as far as anyone else can tell."""
-        run_id, reply = update.run_id, orjson.dumps(update.reply)
+        run_id = update.run_id
         server = None if update.ended else self.database.announce(db)
         condition = "" if update.ended else "AND server IS NOT NULL AND given_up = 0"
         query = f"UPDATE runs SET server = ?, reply = ? WHERE id = ? {condition}"
-        if is_new := not db.execute(query, (server, reply, run_id)).rowcount:
-            script = update.script and update.script.encode()
-            if not db.execute(
-                "INSERT INTO runs (id, audience, started, server, reply, client, script) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                (run_id, self.audience, update.started, server, reply, update.client, script),
-            ).rowcount:
-                return False
+        is_new = not db.execute(query, (server, orjson.dumps(update.reply), run_id)).rowcount
+        if is_new and not self.insert(update, db):
+            return False
         if update.ended:
             if update.changes:
                 db.execute("DELETE FROM changes WHERE run = ?", (run_id,))

@@ -36,7 +36,8 @@ class Attempt:
     async def claim(self, run: Update) -> str:
         """The run that answers this call: an earlier one, or else `run`, which is then recorded."""
         while True:
-            if run_id := await self.records.database.write(partial(self._claim, run)):
+            # The audit record that comes before any write makes it durable.
+            if run_id := await self.records.database.write(partial(self._claim, run), sync=False):
                 return run_id
             await asyncio.sleep(_DOUBT_POLL_SECONDS)
 
@@ -78,7 +79,7 @@ class Attempt:
                 query = "UPDATE calls SET id = ?, expires = ?, cut_off = NULL WHERE run = ?"
                 if db.execute(query, (self.id, self._expires, run_id)).rowcount:
                     return str(run_id)
-        self.records.write(run, db)
+        self.records.insert(run, db)
         db.execute(
             "INSERT INTO calls VALUES (?, ?, ?, ?, NULL)",
             (run.run_id, self.id, self.fingerprint, self._expires),

@@ -1,7 +1,8 @@
 """That the team's benchmark and soak work from end to end. No timing is asserted."""
 
 import json
-from unittest.mock import AsyncMock
+from contextlib import nullcontext
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from click.testing import CliRunner
@@ -44,8 +45,9 @@ def test_a_short_benchmark_has_no_error_and_its_status_follows_its_verdicts(eval
     assert done.exit_code == bool(missed)
 
 
-def test_a_short_soak_has_every_kind_of_script_and_no_problem(evaluator):
-    need(find_program("weed"), "SeaweedFS is neither in TEST_SERVICES nor on PATH")
+def test_a_short_soak_has_every_kind_of_script_and_no_problem(evaluator, monkeypatch):
+    # SeaweedFS takes 15 s to start. Without its variables the replicas share a folder.
+    monkeypatch.setattr("corellium_eval.team._soak.s3_server", lambda: nullcontext(Mock(environment=dict)))
     done = evaluator("team-soak --rounds 0 --calm 0")
     assert done.exit_code == 0, done.stdout + done.stderr
     summary = json.loads(done.stdout)

@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 RECORDER := bridge/corellium_bridge/sockets/_frida_recorder.js
+POD_SCRIPTS := orchestrator/corellium_mcp/sandbox/kubernetes/*.js
 PYTEST_ARGS ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: help demo test lint eval bench soak constraints
@@ -24,8 +25,8 @@ lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/mypy scripts
 	$(BIN)/lint-imports
 	cd sandbox-image && $(abspath $(BIN))/deno lint && $(abspath $(BIN))/deno check . && $(abspath $(BIN))/deno fmt --check
-	$(BIN)/deno lint --config sandbox-image/deno.json $(RECORDER)
-	$(BIN)/deno fmt --check --config sandbox-image/deno.json $(RECORDER) spec/corellium_spec/*/*.ts
+	$(BIN)/deno lint --config sandbox-image/deno.json $(RECORDER) $(POD_SCRIPTS)
+	$(BIN)/deno fmt --check --config sandbox-image/deno.json $(RECORDER) $(POD_SCRIPTS) spec/corellium_spec/*/*.ts
 
 eval: $(VENV)/.dev ## Compare the two tools with one tool an operation
 	$(BIN)/corellium-eval run --check-replay $(ARGS)

@@ -24,7 +24,8 @@ PAGES = {
     str(page.relative_to(ROOT)): page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
 EXAMPLE_FILES = {
-    str(file.relative_to(ROOT)): file.read_text() for file in [ROOT / ".env.example", *ROOT.glob("deploy/*")]
+    str(file.relative_to(ROOT)): file.read_text()
+    for file in [ROOT / ".env.example", *ROOT.glob("deploy/*.*")]
 }
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROGRAMS = {"corellium-mcp": corellium_mcp.cli.group, "corellium-eval": corellium_eval.cli.main}

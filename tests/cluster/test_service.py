@@ -241,11 +241,18 @@ def test_the_api_server_takes_an_ingress_and_a_volume(cluster, namespace):
 
 
 class Upgrade(Soak):
-    """The soak's people and checks, with `helm upgrade` as its drain."""
+    """The soak's checks, with `helm upgrade` as its drain."""
 
     def __init__(self, service):
         super().__init__(service.team, None, people=2, calm=0)
         self._service = service
+
+    async def _keep_working(self, member, number, _):
+        """Long scripts: a steady flow of writes, from few pods."""
+        kind = Kind("steady", ["write", 1000] * 8 + ["save", "write"], wait_ms=(30_000, 300)[number])
+        async with self._caller(member) as caller:
+            while not self._is_over:
+                await see_through(*self.jobs.add(member, kind), caller)
 
     async def _drain(self, _):
         """Each old server holds a run that can end only after both have begun to drain."""
@@ -291,7 +298,7 @@ async def test_a_rolling_upgrade_under_load_repeats_no_write_and_loses_no_record
     evidence = await work.evidence()
     assert problems_in(evidence) == []
     assert {ending_of(job.replies[-1]) for job in evidence.jobs} == {"done"}
-    assert len(evidence.jobs) >= 8 and len(evidence.arrivals) == sum(len(job.writes) for job in evidence.jobs)
+    assert len(evidence.jobs) >= 4 and len(evidence.arrivals) == sum(len(job.writes) for job in evidence.jobs)
     assert before.isdisjoint(server["metadata"]["name"] for server in release.servers())
     started = ["--namespace", release.sandbox_namespace, "--field-selector=reason=Started", "--output=json"]
     events = json.loads(release.cluster.kubectl("get", "events", *started))["items"]

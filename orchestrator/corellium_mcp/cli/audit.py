@@ -34,7 +34,10 @@ _COMMON = {
 
 @click.group("audit")
 def command() -> None:
-    """Read and check the audit log, which is in the database if CORELLIUM_DATABASE_URL is set."""
+    """Read and check the audit log.
+
+    It is in the database if CORELLIUM_DATABASE_URL is set.
+    """
 
 
 @command.command()

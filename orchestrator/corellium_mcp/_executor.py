@@ -1,6 +1,7 @@
 """The heavy half of the server, which a run needs and the MCP handshake does not."""
 
 import asyncio
+import contextlib
 import logging
 
 import httpx
@@ -49,10 +50,21 @@ class Executor:
         self._reaping = asyncio.create_task(asyncio.to_thread(reap_folders))
 
     async def execute(
-        self, run: Run, code: str, *, allow_destructive: bool, dry_run: bool, caller: Caller | None = None
+        self,
+        run: Run,
+        code: str,
+        *,
+        allow_destructive: bool,
+        dry_run: bool,
+        caller: Caller | None = None,
+        turn: asyncio.Lock | None = None,
     ) -> None:
-        """Run the script until it ends or this is cancelled. Raises SandboxUnavailable."""
-        guest = await self._sandbox.start()
+        """Run the script until it ends or this is cancelled. Raises SandboxUnavailable.
+
+        Runs that share a `turn` ask the pool one at a time.
+        """
+        async with turn or contextlib.nullcontext():
+            guest = await self._sandbox.start()
         execution, pause = None, 0.0
         try:
             if run.status == "running":

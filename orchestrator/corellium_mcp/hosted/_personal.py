@@ -175,7 +175,12 @@ class PersonalCalls(Calls):
             token_advice=advice,
         )
         await (await self._parts.executor()).execute(
-            run, code, allow_destructive=arguments.allow_destructive, dry_run=arguments.dry_run, caller=caller
+            run,
+            code,
+            allow_destructive=arguments.allow_destructive,
+            dry_run=arguments.dry_run,
+            caller=caller,
+            turn=self._runs.sandbox_turn,
         )
 
     async def _confirm(self, code: str, masked: str, run: Run) -> None:

@@ -41,6 +41,8 @@ class Registry:
         self, limits: Limits, level: Level, records: Records | None = None, slots: Slots | None = None
     ) -> None:
         """In the shared service each person has one, and all of them share the `slots`."""
+        self.sandbox_turn = asyncio.Lock()
+        """A dry pool serves in order of arrival, so a person who held several places would slow all the others."""
         self._limits = limits
         self._level = level
         self._records = records

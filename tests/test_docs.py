@@ -45,13 +45,14 @@ def command_lines(text):
     return [line.strip().removeprefix("$ ") for line in [*fenced, *inline]]
 
 
-def check_usage(command, words):
+def check_usage(command, words, parent=None):
     """Raises for an unknown command or option, without running anything or looking for the files named."""
-    context = click.Context(command, **command.context_settings)
+    # A command keeps the help option of its first context, so that must inherit `-h`.
+    context = click.Context(command, parent, **command.context_settings)
     _, rest, _ = command.make_parser(context).parse_args(list(words))
     if isinstance(command, click.Group) and rest:
         for name in rest[0].split("|"):
-            check_usage(command.resolve_command(context, [name])[1], rest[1:])
+            check_usage(command.resolve_command(context, [name])[1], rest[1:], context)
     elif rest:
         raise click.UsageError(f"Extra arguments: {rest}")
 
